@@ -1,0 +1,59 @@
+"""Find, outline, rate and correct lung nodules in chest CT. For research, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .core.errors import LungNoduleError
+    from .core.findings import Findings, Nodule
+    from .core.geometry import Geometry
+    from .core.volume import Volume
+    from .export import write
+    from .io.findings import read_findings
+    from .io.scan import read_scan
+    from .io.truth import read_truth
+    from .measure.comparison import compare
+    from .pipeline import analyze, segment_at
+
+# Imported on first use, so that napari's plugin discovery and `lungnodule --help` stay quick.
+_HOMES = {
+    "Findings": "core.findings",
+    "Geometry": "core.geometry",
+    "LungNoduleError": "core.errors",
+    "Nodule": "core.findings",
+    "Volume": "core.volume",
+    "analyze": "pipeline",
+    "compare": "measure.comparison",
+    "read_findings": "io.findings",
+    "read_scan": "io.scan",
+    "read_truth": "io.truth",
+    "segment_at": "pipeline",
+    "write": "export",
+}
+
+__all__ = [
+    "Findings",
+    "Geometry",
+    "LungNoduleError",
+    "Nodule",
+    "Volume",
+    "analyze",
+    "compare",
+    "read_findings",
+    "read_scan",
+    "read_truth",
+    "segment_at",
+    "write",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

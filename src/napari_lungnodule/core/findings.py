@@ -1,0 +1,124 @@
+"""Nodules of one scan. Truth, a prediction and a corrected result are all `Findings`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from statistics import fmean, mode
+
+import numpy as np
+
+from .box import Box
+from .geometry import Geometry, Point
+from .mask import Mask
+from .ratings import CATEGORIES, SCALES
+from .volume import Volume
+
+RIGHT_LUNG, LEFT_LUNG = 1, 2
+
+
+class Origin(StrEnum):
+    READER = "reader"
+    MODEL = "model"
+    HAND = "hand"
+    FILE = "file"
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One reader's outline of a nodule. Readers count from 1; a rating that was not given is absent."""
+
+    reader: int
+    mask: Mask
+    ratings: Mapping[str, int] = field(default_factory=dict)
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A reader's point without an outline. `kind` is "small nodule" or "non-nodule"."""
+
+    kind: str
+    point: Point
+    reader: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nodule:
+    """Immutable: an edit makes a new nodule with the same label."""
+
+    label: int
+    mask: Mask
+    geometry: Geometry
+    origin: Origin = Origin.MODEL
+    state: State = State.PENDING
+    confidence: float | None = None
+    malignancy: float | None = None
+    """0 to 1: how likely LIDC's radiologists would rate it suspicious. Not a probability of cancer."""
+    ratings: Mapping[str, float] = field(default_factory=dict)
+    """A model's estimates, on LIDC's scales."""
+    readings: tuple[Reading, ...] = ()
+    outlines: Mapping[str, Mask] = field(default_factory=dict)
+    """Other outlines of it: "tight" and "generous" from the segmenter, "model" from before a correction."""
+
+    @cached_property
+    def center(self) -> Point:
+        return self.geometry.point_at(self.mask.centroid)
+
+    @property
+    def volume_mm3(self) -> float:
+        return self.mask.count * self.geometry.voxel_mm3
+
+    @property
+    def diameter_mm(self) -> float:
+        """The diameter of a sphere of the same volume, as LUNA16 gives it."""
+        return float(np.cbrt(6 * self.volume_mm3 / np.pi))
+
+    @property
+    def readers(self) -> int:
+        return len({reading.reader for reading in self.readings})
+
+    @cached_property
+    def reader_ratings(self) -> Mapping[str, float]:
+        """The readers' mean of each scale, and their commonest choice of each category."""
+        given = {name: [r.ratings[name] for r in self.readings if name in r.ratings] for name in SCALES}
+        return {name: (mode if name in CATEGORIES else fmean)(values) for name, values in given.items() if values}
+
+    def __repr__(self) -> str:
+        x, y, z = self.center
+        return f"<Nodule {self.label}: {self.diameter_mm:.1f} mm at ({x:.1f}, {y:.1f}, {z:.1f})>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """Masks and `lungs` lie on the upright grid of `scan`. No nodule's mask is empty."""
+
+    scan: Volume
+    nodules: tuple[Nodule, ...] = ()
+    lungs: np.ndarray | None = None
+    marks: tuple[Mark, ...] = ()
+    models: Mapping[str, str] = field(default_factory=dict)
+    """The model that ran each stage."""
+    notices: tuple[str, ...] = ()
+
+    def labels(self, box: Box | None = None) -> np.ndarray:
+        """One label per nodule, over `box` or the whole scan. Where two overlap, the smaller stays visible."""
+        box = box or self.scan.geometry.box
+        highest = max((nodule.label for nodule in self.nodules), default=0)
+        labels = np.zeros(box.shape, np.min_scalar_type(highest))
+        for nodule in sorted(self.nodules, key=lambda nodule: -nodule.mask.count):
+            if nodule.mask.box.overlaps(box):
+                shared = nodule.mask.box & box
+                labels[shared.slices_in(box)][nodule.mask.within(shared)] = nodule.label
+        return labels
+
+    def __repr__(self) -> str:
+        return f"<Findings of {self.scan.name!r}: {len(self.nodules)} nodules>"

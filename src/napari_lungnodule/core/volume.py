@@ -1,0 +1,54 @@
+"""A scan in memory, and where it came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .errors import LungNoduleError
+from .geometry import Geometry
+
+AIR_HU = -1024
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The scan as it is stored. Exports go back onto `geometry`, and never replace one of `files`."""
+
+    geometry: Geometry
+    path: Path | None = None
+    files: tuple[Path, ...] = ()
+    series_uid: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Volume:
+    """A CT in HU, upright: its axes run to inferior, posterior and left, whatever the stored order."""
+
+    array: np.ndarray
+    geometry: Geometry
+    source: Source
+    name: str = "scan"
+    notices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.array.shape != self.geometry.shape:
+            raise LungNoduleError(f"An array of shape {self.array.shape} does not fit a {self.geometry.shape} grid.")
+
+    @classmethod
+    def from_stored(
+        cls, array: np.ndarray, source: Source, name: str = "scan", notices: tuple[str, ...] = ()
+    ) -> Volume:
+        """Turn an array on `source.geometry` upright, without interpolation."""
+        turn = source.geometry.reorientation()
+        return cls(np.ascontiguousarray(turn.apply(array)), source.geometry.reoriented(turn), source, name, notices)
+
+    def to_stored(self, array: np.ndarray) -> np.ndarray:
+        """A view of an upright array of this scan, laid on `source.geometry`."""
+        return self.source.geometry.reorientation().undo(array)
+
+    def __repr__(self) -> str:
+        spacing = " × ".join(f"{mm:.3g}" for mm in self.geometry.spacing)
+        return f"<Volume {self.name!r}: {self.geometry.shape} voxels of {spacing} mm>"

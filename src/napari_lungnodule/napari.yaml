@@ -1,0 +1,2 @@
+name: napari-lungnodule
+display_name: Lung Nodule
