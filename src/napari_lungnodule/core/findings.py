@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from statistics import fmean, mode
@@ -30,6 +30,12 @@ class State(StrEnum):
     PENDING = "pending"
     ACCEPTED = "accepted"
     REJECTED = "rejected"
+
+
+class NoduleType(StrEnum):
+    SOLID = "solid"
+    PART_SOLID = "part-solid"
+    NON_SOLID = "non-solid"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,11 @@ class Nodule:
     readings: tuple[Reading, ...] = ()
     outlines: Mapping[str, Mask] = field(default_factory=dict)
     """Other outlines of it: "tight" and "generous" from the segmenter, "model" from before a correction."""
+    own_ratings: Mapping[str, int] = field(default_factory=dict)
+    """What the person who reviewed it gave, on LIDC's scales."""
+    own_type: NoduleType | None = None
+    """That person's choice, which overrides the measured type."""
+    note: str = ""
 
     @cached_property
     def center(self) -> Point:
@@ -108,6 +119,17 @@ class Findings:
     models: Mapping[str, str] = field(default_factory=dict)
     """The model that ran each stage."""
     notices: tuple[str, ...] = ()
+    min_confidence: float = 0.0
+
+    def shows(self, nodule: Nodule) -> bool:
+        """Whether a nodule counts: it was accepted, or it is pending and not below `min_confidence`."""
+        if nodule.state is not State.PENDING:
+            return nodule.state is State.ACCEPTED
+        return nodule.confidence is None or nodule.confidence >= self.min_confidence
+
+    def shown(self) -> Findings:
+        """The nodules that count, as exports and comparisons take them."""
+        return replace(self, nodules=tuple(filter(self.shows, self.nodules)))
 
     def labels(self, box: Box | None = None) -> np.ndarray:
         """One label per nodule, over `box` or the whole scan. Where two overlap, the smaller stays visible."""
