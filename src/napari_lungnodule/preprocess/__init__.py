@@ -1,0 +1,1 @@
+"""Windows, filters and classical lung masks."""
