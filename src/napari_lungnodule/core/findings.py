@@ -94,6 +94,17 @@ class Nodule:
         return float(np.cbrt(6 * self.volume_mm3 / np.pi))
 
     @property
+    def corrected(self) -> bool:
+        """Whether a person changed the outline that a model made."""
+        return self.outlines.get("model", self.mask) != self.mask
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether it holds any work of a person's."""
+        decided = self.state is not State.PENDING or self.origin is Origin.HAND
+        return decided or self.corrected or bool(self.own_ratings or self.own_type or self.note)
+
+    @property
     def readers(self) -> int:
         return len({reading.reader for reading in self.readings})
 
@@ -120,6 +131,14 @@ class Findings:
     """The model that ran each stage."""
     notices: tuple[str, ...] = ()
     min_confidence: float = 0.0
+    deleted: tuple[Mask, ...] = ()
+    """Outlines that a person removed, so that running a model again does not bring them back."""
+    lungs_corrected: bool = False
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether they hold any work of a person's."""
+        return self.lungs_corrected or bool(self.deleted) or any(nodule.reviewed for nodule in self.nodules)
 
     def shows(self, nodule: Nodule) -> bool:
         """Whether a nodule counts: it was accepted, or it is pending and not below `min_confidence`."""

@@ -1,0 +1,158 @@
+"""Every edit of a scan's nodules, as a function from Findings to new Findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.box import Box
+from ..core.findings import Findings, Nodule, Origin, State
+from ..core.mask import Mask
+from .shapes import EditError, gap_mm, pieces
+
+# Paint further than this from the nodule whose label it has is another nodule.
+_SAME_NODULE_MM = 20.0
+
+
+def nodule_of(findings: Findings, label: int) -> Nodule:
+    for nodule in findings.nodules:
+        if nodule.label == label:
+            return nodule
+    raise EditError(f"There is no nodule {label}.")
+
+
+def free_label(findings: Findings) -> int:
+    return max((nodule.label for nodule in findings.nodules), default=0) + 1
+
+
+def with_nodules(findings: Findings, changed: Iterable[Nodule], without: Iterable[int] = ()) -> Findings:
+    """Put in nodules, in place of any with the same label."""
+    nodules = {nodule.label: nodule for nodule in (*findings.nodules, *changed)}
+    return replace(findings, nodules=tuple(nodules[label] for label in sorted(nodules.keys() - set(without))))
+
+
+def reshaped(findings: Findings, label: int, mask: Mask) -> Findings:
+    """Give a nodule a new outline, which takes no voxels from its neighbours."""
+    nodule = nodule_of(findings, label)
+    mask = _clear_of(mask, [other for other in findings.shown().nodules if other is not nodule])
+    return findings if mask == nodule.mask or not mask else with_nodules(findings, [_corrected(nodule, mask)])
+
+
+def deleted(findings: Findings, labels: Sequence[int]) -> Findings:
+    gone = [nodule_of(findings, label) for label in labels]
+    outlines = [nodule.outlines.get("model", nodule.mask) for nodule in gone]
+    return replace(with_nodules(findings, [], labels), deleted=(*findings.deleted, *outlines))
+
+
+def painted(findings: Findings, box: Box, labels: np.ndarray) -> tuple[Findings, dict[int, int]]:
+    """Make the shown nodules in `box` what `labels` says. Also returns the label that each painted value got."""
+    shown = findings.shown()
+    differs = Mask.of(labels != shown.labels(box), box.start)
+    if not differs:
+        return findings, {}
+    values = labels[differs.box.slices_in(box)]
+    masks = {nodule.label: nodule.mask - differs for nodule in shown.nodules if nodule.mask.overlap(differs)}
+    known = {nodule.label: nodule for nodule in findings.nodules}
+    given: dict[int, int] = {}
+    for value in np.unique(values[differs.array & (values > 0)]).tolist():
+        stroke, label = Mask.of(differs.array & (values == value), differs.box.start), value
+        if (owner := known.get(value)) and findings.shows(owner) and _near(owner, stroke):
+            stroke |= masks.get(value, owner.mask)
+        elif owner:
+            label = max(free_label(findings), int(values.max()) + 1, max(given.values(), default=0) + 1)
+        masks[label], given[value] = stroke, label
+    changed = [
+        _corrected(known[label], mask) if label in known else _drawn(findings, label, mask)
+        for label, mask in masks.items()
+        if mask
+    ]
+    return deleted(with_nodules(findings, changed), [label for label, mask in masks.items() if not mask]), given
+
+
+def added(findings: Findings, nodule: Nodule) -> tuple[Findings, int]:
+    """Add a nodule that a person pointed at and a model outlined. It replaces hidden candidates in its place."""
+    mask = _clear_of(nodule.mask, findings.shown().nodules)
+    if mask.count < nodule.mask.count / 2:
+        raise EditError("That nodule is already outlined. Use Include to extend an outline.")
+    covered = [old.label for old in findings.nodules if not old.reviewed and _same_place(old.mask, mask)]
+    label, outlines = free_label(findings), {**nodule.outlines, "model": mask}
+    nodule = replace(nodule, label=label, mask=mask, outlines=outlines, origin=Origin.HAND, state=State.ACCEPTED)
+    return with_nodules(findings, [nodule], covered), label
+
+
+def split(findings: Findings, label: int) -> Findings:
+    nodule = nodule_of(findings, label)
+    largest, *others = pieces(nodule.mask, nodule.geometry)
+    parts = [_drawn(findings, new, mask) for new, mask in enumerate(others, free_label(findings))]
+    return with_nodules(findings, [_corrected(nodule, largest), *parts])
+
+
+def merged(findings: Findings, labels: Sequence[int]) -> Findings:
+    """Join nodules into the first. One alone is joined with its nearest neighbour."""
+    first, *others = (nodule_of(findings, label) for label in labels)
+    if not others:
+        near = [other for other in findings.shown().nodules if other is not first and _near(first, other.mask)]
+        others = sorted(near, key=lambda other: gap_mm(first.mask, other.mask, first.geometry))[:1]
+    if not others:
+        raise EditError("No nodule lies near this one. Select the rows to merge.")
+    for other in others:
+        first = replace(
+            _corrected(first, first.mask | other.mask),
+            own_ratings={**other.own_ratings, **first.own_ratings},
+            own_type=first.own_type or other.own_type,
+            note="\n".join(note for note in (first.note, other.note) if note),
+        )
+    return with_nodules(findings, [first], [other.label for other in others])
+
+
+def with_results(findings: Findings, results: Findings) -> Findings:
+    """Swap in a model's new results for the old ones, leaving alone all that a person decided, drew or removed."""
+    kept = [nodule for nodule in findings.nodules if nodule.reviewed]
+    settled = [*findings.deleted, *(n.mask for n in kept), *(n.outlines["model"] for n in kept if n.corrected)]
+    replaced = [nodule for nodule in findings.nodules if not nodule.reviewed]
+    used = {nodule.label for nodule in findings.nodules}
+    spare = max(free_label(findings), free_label(results))
+    nodules = list(kept)
+    for nodule in results.nodules:
+        mask = _clear_of(nodule.mask, [other for other in kept if findings.shows(other)])
+        if not mask or any(_same_place(nodule.mask, other) for other in settled):
+            continue
+        label = nodule.label
+        if before := next((old for old in replaced if _same_place(old.mask, mask)), None):
+            replaced.remove(before)
+            label = before.label
+        elif label in used:
+            label, spare = spare, spare + 1
+        nodules.append(replace(nodule, label=label, mask=mask))
+    # A note or a rating must not drop out of sight because the new model has another threshold.
+    limit = results.min_confidence
+    noted = [n for n in kept if findings.shows(n) and not replace(findings, min_confidence=limit).shows(n)]
+    fresh = replace(findings, nodules=(), models=results.models, notices=results.notices, min_confidence=limit)
+    return with_nodules(fresh, [*nodules, *(replace(nodule, state=State.ACCEPTED) for nodule in noted)])
+
+
+def _corrected(nodule: Nodule, mask: Mask) -> Nodule:
+    """To correct a nodule is to accept it, so that no threshold can hide the work."""
+    original = nodule.outlines.get("model", None if nodule.origin is Origin.HAND else nodule.mask)
+    outlines = {} if original is None else {"model": original}
+    return replace(nodule, mask=mask, outlines=outlines, state=State.ACCEPTED)
+
+
+def _drawn(findings: Findings, label: int, mask: Mask) -> Nodule:
+    return Nodule(label, mask, findings.scan.geometry, Origin.HAND, State.ACCEPTED)
+
+
+def _near(nodule: Nodule, mask: Mask) -> bool:
+    return gap_mm(nodule.mask, mask, nodule.geometry) <= _SAME_NODULE_MM
+
+
+def _same_place(one: Mask, other: Mask) -> bool:
+    return one.overlap(other) > 0.3 * min(one.count, other.count)
+
+
+def _clear_of(mask: Mask, nodules: Iterable[Nodule]) -> Mask:
+    for nodule in nodules:
+        mask -= nodule.mask
+    return mask
