@@ -1,0 +1,1 @@
+"""Sizes, overlap, matching and scores."""

@@ -1,0 +1,109 @@
+"""The long and short axis of an outline, as a reader takes them with calipers on an axial slice."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.geometry import Geometry, Point
+from ..core.mask import Mask
+
+_CHORDS = 41
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A line between two LPS points."""
+
+    start: Point
+    end: Point
+
+    @property
+    def length_mm(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.end, self.start)))
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The longest line across any axial slice, and the longest at right angles to it on that slice."""
+
+    slice_index: int
+    """On the upright grid."""
+    long: Axis
+    short: Axis
+    long_mm: float
+    short_mm: float
+
+    @property
+    def mean_mm(self) -> float:
+        """To 0.1 mm, as Lung-RADS takes it."""
+        return round((self.long_mm + self.short_mm) / 2, 1)
+
+
+def axes_of(mask: Mask, geometry: Geometry) -> Axes:
+    pixel = geometry.spacing[1:]
+    plane = _widest_plane(mask.array, pixel)
+    outlines = [outline * pixel for outline in _outlines(mask.array[plane])]
+    long_ends = _farthest_pair(np.concatenate(outlines))
+    slice_index = mask.box.start[0] + plane
+    long, short = (
+        Axis(*(geometry.point_at((slice_index, *(end / pixel + mask.box.start[1:]))) for end in ends))
+        for ends in (long_ends, _longest_chord_across(long_ends, outlines))
+    )
+    return Axes(slice_index, long, short, round(long.length_mm, 6), round(short.length_mm, 6))
+
+
+def _widest_plane(array: np.ndarray, pixel: np.ndarray) -> int:
+    def width_and_area(plane: np.ndarray) -> tuple[float, int]:
+        rows = np.flatnonzero(plane.any(axis=1))
+        if not rows.size:
+            return -1, 0
+        columns = np.r_[plane[rows].argmax(axis=1), plane.shape[1] - 1 - plane[rows, ::-1].argmax(axis=1)]
+        start, end = _farthest_pair(np.c_[np.tile(rows, 2), columns] * pixel)
+        return round(float(np.linalg.norm(end - start)), 6), np.count_nonzero(plane)
+
+    scores = [width_and_area(plane) for plane in array]
+    best = max(scores)
+    ties = [index for index, score in enumerate(scores) if score == best]
+    return ties[len(ties) // 2]
+
+
+def _outlines(plane: np.ndarray) -> list[np.ndarray]:
+    """Closed polygons along the pixels' edges. Left as stairs, they would add most of a pixel to every length."""
+    from skimage.measure import find_contours
+
+    outlines = []
+    for contour in find_contours(np.pad(plane, 1), 0.5, fully_connected="high"):
+        points = contour[:-1] - 1
+        for _ in range(min(len(points) // 8, 3)):
+            points = (np.roll(points, 1, axis=0) + 2 * points + np.roll(points, -1, axis=0)) / 4
+        outlines.append(points)
+    return outlines
+
+
+def _farthest_pair(points: np.ndarray) -> np.ndarray:
+    if len(points) > 500:
+        from scipy.spatial import ConvexHull
+
+        points = points[ConvexHull(points, qhull_options="QJ").vertices]
+    y, x = points.T
+    squared = np.subtract.outer(y, y) ** 2 + np.subtract.outer(x, x) ** 2
+    return points[list(np.unravel_index(squared.argmax(), squared.shape))]
+
+
+def _longest_chord_across(axis: np.ndarray, outlines: list[np.ndarray]) -> np.ndarray:
+    length = np.linalg.norm(axis[1] - axis[0])
+    dy, dx = (axis[1] - axis[0]) / length
+    frame = np.array([[dy, dx], [-dx, dy]])
+    along, across = frame @ (np.concatenate(outlines) - axis[0]).T
+    next_along, next_across = frame @ (np.concatenate([np.roll(each, -1, axis=0) for each in outlines]) - axis[0]).T
+    # The outermost positions keep a chord even where the outline is two specks far apart.
+    positions = np.linspace(1e-3, length - 1e-3, _CHORDS)[:, None]
+    crosses = (along <= positions) != (next_along <= positions)
+    step = np.where(next_along == along, 1, next_along - along)
+    crossing = across + (positions - along) / step * (next_across - across)
+    low, high = np.where(crosses, crossing, np.inf).min(axis=1), np.where(crosses, crossing, -np.inf).max(axis=1)
+    # Of equal chords, the one nearest the middle reads best.
+    best = np.argmax(high - low - 1e-6 * np.abs(positions[:, 0] - length / 2))
+    return axis[0] + np.array([[positions[best, 0], low[best]], [positions[best, 0], high[best]]]) @ frame

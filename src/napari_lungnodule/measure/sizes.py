@@ -1,0 +1,79 @@
+"""The measurements of one nodule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary, ref
+
+import numpy as np
+
+from ..core.findings import Findings, Nodule, NoduleType
+from ..core.volume import Volume
+from .appearance import solid_core, type_of
+from .axes import Axes, axes_of
+from .position import is_on_pleura, side_of
+
+
+@dataclass(frozen=True)
+class Measurements:
+    axes: Axes
+    volume_mm3: float
+    volume_range_mm3: tuple[float, float] | None
+    """From the segmenter's tight outline to its generous one. None without them, or after a correction."""
+    mean_hu: float
+    max_hu: float
+    mass_mg: float
+    core_mm: float
+    """The mean diameter of the solid part: all of a solid nodule, and none of a non-solid one."""
+    type: NoduleType
+    type_source: str
+    """One of "reviewer", "readers", "model" and "HU"."""
+    side: str | None = None
+    on_pleura: bool = False
+
+    @property
+    def mean_diameter_mm(self) -> float:
+        return self.axes.mean_mm
+
+
+# Nodules are immutable, so each is measured once. Weak references let a closed scan's memory go.
+_measured: WeakKeyDictionary[Nodule, tuple[ref[Volume], ref[np.ndarray] | None, Measurements]] = WeakKeyDictionary()
+
+
+def measure(nodule: Nodule, findings: Findings) -> Measurements:
+    """Measure a nodule on the scan and lungs of `findings`. Asking again costs nothing."""
+    scan, lungs, known = _measured.get(nodule, (None, None, None))
+    if known is None or scan is None or scan() is not findings.scan:
+        known = _measure_on(nodule, findings.scan)
+    elif lungs is None if findings.lungs is None else lungs is not None and lungs() is findings.lungs:
+        return known
+    known = replace(known, side=side_of(nodule, findings), on_pleura=is_on_pleura(nodule, findings))
+    _measured[nodule] = ref(findings.scan), None if findings.lungs is None else ref(findings.lungs), known
+    return known
+
+
+def _measure_on(nodule: Nodule, scan: Volume) -> Measurements:
+    hu = scan.array[nodule.mask.box.slices][nodule.mask.array].astype(float)
+    axes, core = axes_of(nodule.mask, scan.geometry), solid_core(nodule.mask, scan.array)
+    core_mm = min(axes_of(core, scan.geometry).mean_mm, axes.mean_mm) if core else 0.0
+    kind, source = type_of(nodule, hu, core_mm)
+    return Measurements(
+        axes=axes,
+        volume_mm3=nodule.volume_mm3,
+        volume_range_mm3=_volume_range(nodule),
+        mean_hu=float(hu.mean()),
+        max_hu=float(hu.max()),
+        # Air weighs nothing and water 1 mg per mm³, and HU run straight between them.
+        mass_mg=nodule.volume_mm3 * max(float(hu.mean()) + 1000, 0) / 1000,
+        core_mm={NoduleType.SOLID: axes.mean_mm, NoduleType.NON_SOLID: 0.0}.get(kind, core_mm),
+        type=kind,
+        type_source=source,
+    )
+
+
+def _volume_range(nodule: Nodule) -> tuple[float, float] | None:
+    outlines = nodule.outlines
+    if "tight" not in outlines or "generous" not in outlines or outlines.get("model", nodule.mask) != nodule.mask:
+        return None
+    counts = outlines["tight"].count, nodule.mask.count, outlines["generous"].count
+    return min(counts) * nodule.geometry.voxel_mm3, max(counts) * nodule.geometry.voxel_mm3

@@ -1,0 +1,65 @@
+"""The table of `nodules.csv`: one row for each nodule that is shown."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..core.findings import Findings, Nodule
+from ..core.ratings import SCALES
+from .appearance import rating_of
+from .frames import Row, as_frame
+from .lung_rads import nodule_category
+from .scores import overlap
+from .sizes import measure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS: dict[str, type] = {
+    "label": int,
+    **dict.fromkeys(["x_mm", "y_mm", "z_mm", "confidence", "malignancy"], float),
+    **dict.fromkeys(["diameter_mm", "long_axis_mm", "short_axis_mm", "mean_diameter_mm", "axes_z_mm"], float),
+    **dict.fromkeys(["volume_mm3", "volume_tight_mm3", "volume_generous_mm3", "mean_hu", "mass_mg"], float),
+    "solid_core_mm": float,
+    **dict.fromkeys(["side", "type", "type_source", "lung_rads", "lung_rads_rule", "origin", "state"], str),
+    "dsc_to_model": float,
+    **{f"rating_{name}": float for name in SCALES},
+    "note": str,
+}
+
+
+def nodule_table(findings: Findings) -> pd.DataFrame:
+    return as_frame([nodule_row(nodule, findings) for nodule in findings.shown().nodules], COLUMNS)
+
+
+def nodule_row(nodule: Nodule, findings: Findings) -> Row:
+    sizes, category = measure(nodule, findings), nodule_category(nodule, findings)
+    tight, generous = sizes.volume_range_mm3 or (None, None)
+    uncorrected = nodule.outlines.get("model")
+    return {
+        "label": nodule.label,
+        **dict(zip(("x_mm", "y_mm", "z_mm"), nodule.center, strict=True)),
+        "confidence": nodule.confidence,
+        "malignancy": nodule.malignancy,
+        "diameter_mm": nodule.diameter_mm,
+        "long_axis_mm": sizes.axes.long_mm,
+        "short_axis_mm": sizes.axes.short_mm,
+        "mean_diameter_mm": sizes.mean_diameter_mm,
+        "axes_z_mm": sizes.axes.long.start[2],
+        "volume_mm3": sizes.volume_mm3,
+        "volume_tight_mm3": tight,
+        "volume_generous_mm3": generous,
+        "mean_hu": sizes.mean_hu,
+        "mass_mg": sizes.mass_mg,
+        "solid_core_mm": sizes.core_mm,
+        "side": sizes.side,
+        "type": str(sizes.type),
+        "type_source": sizes.type_source,
+        "lung_rads": category.name,
+        "lung_rads_rule": category.rule,
+        "origin": str(nodule.origin),
+        "state": str(nodule.state),
+        "dsc_to_model": overlap(nodule.mask, uncorrected).dsc if uncorrected else None,
+        **{f"rating_{name}": (rating_of(nodule, name) or [None])[0] for name in SCALES},
+        "note": nodule.note,
+    }

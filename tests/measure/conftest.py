@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from napari_lungnodule.core.findings import Findings, Nodule
+from napari_lungnodule.core.geometry import Geometry
+from napari_lungnodule.core.mask import Mask
+from napari_lungnodule.core.volume import Source, Volume
+
+
+class Bench:
+    """A block of plain lung to place shapes of known size in."""
+
+    def __init__(self, shape=(40, 80, 80), spacing=(1, 0.7, 0.7), hu=-850, series_uid=None):
+        self.geometry = Geometry.from_axes(shape, spacing, (-30, 10, 200))
+        source = Source(self.geometry, series_uid=series_uid)
+        self.scan = Volume(np.full(shape, hu, np.int16), self.geometry, source)
+
+    def ellipsoid(self, diameters, turn=0.0, center=(20.2, 28.3, 27.9)):
+        axes = zip(np.ogrid[self.geometry.box.slices], self.geometry.spacing, center, strict=True)
+        z, y, x = (index * mm - middle for index, mm, middle in axes)
+        y, x = y * np.cos(turn) + x * np.sin(turn), x * np.cos(turn) - y * np.sin(turn)
+        return Mask.of(
+            sum((axis / size) ** 2 for axis, size in zip((z, y, x), np.broadcast_to(diameters, 3), strict=True)) < 0.25
+        )
+
+    def bar(self, start, stop):
+        return Mask.of(np.ones((2, 2, stop - start)), (5, 5, start))
+
+    def nodule(self, mask, label=1, hu=None, **fields):
+        if hu is not None:
+            self.scan.array[mask.box.slices][mask.array] = hu
+        return Nodule(label, mask, self.geometry, **fields)
+
+    def findings(self, *nodules, **fields):
+        return Findings(self.scan, nodules, **fields)
+
+    def bars(self, *spans):
+        return self.findings(*(self.nodule(self.bar(*span), label) for label, span in enumerate(spans, 1)))
+
+
+@pytest.fixture
+def make_bench():
+    return Bench
+
+
+@pytest.fixture
+def bench():
+    return Bench()

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from napari_lungnodule.core.findings import NoduleType, State
+from napari_lungnodule.measure.lung_rads import by_size, nodule_category, scan_category
+
+SMOOTH = {"margin": 4.6, "spiculation": 1.1, "lobulation": 1.2}
+
+
+@pytest.mark.parametrize(
+    ("kind", "steps"),
+    [
+        ("solid", {(5.9, 0): "2", (5.96, 0): "3", (7.9, 0): "3", (8, 0): "4A", (14.9, 0): "4A", (15, 0): "4B"}),
+        ("part-solid", {(5.9, 4): "2", (6, 5.9): "3", (9, 6): "4A", (9, 7.9): "4A", (9, 8): "4B"}),
+        ("non-solid", {(29.9, 0): "2", (30, 0): "3"}),
+    ],
+)
+def test_lower_bounds_are_inclusive(kind, steps):
+    assert {sizes: by_size(NoduleType(kind), *sizes)[0] for sizes in steps} == steps
+
+
+def test_the_rule_is_given():
+    assert by_size(NoduleType.SOLID, 9.25)[1] == "Solid, 9.2 mm (8 to under 15)"
+
+
+@pytest.mark.parametrize(
+    ("diameter", "hu", "fields", "expected"),
+    [
+        (10, 20, {"ratings": {"spiculation": 4}}, "4X"),
+        (4, 20, {"ratings": {"spiculation": 4}}, "2"),
+        (10, 600, {"ratings": {"calcification": 3}}, "1"),
+        (10, 20, {"ratings": {"calcification": 3}}, "4A"),
+        (10, 600, {"ratings": {"calcification": 4}}, "4A"),
+        (10, 600, {"ratings": {"calcification": 3}, "own_ratings": {"calcification": 6}}, "4A"),
+        (10, 20, {"own_ratings": {"internalStructure": 3}}, "1"),
+        (10, 20, {"own_type": NoduleType.NON_SOLID}, "2"),
+    ],
+)
+def test_signs_beyond_size(bench, diameter, hu, fields, expected):
+    assert nodule_category(bench.nodule(bench.ellipsoid(diameter), hu=hu, **fields), bench.findings()).name == expected
+
+
+@pytest.mark.parametrize(("wall", "ratings", "expected"), [(44, SMOOTH, "2"), (70, SMOOTH, "3"), (44, {}, "3")])
+def test_a_smooth_oval_nodule_on_the_pleura(bench, wall, ratings, expected):
+    lungs = np.ones(bench.geometry.shape, np.uint8)
+    lungs[..., wall:], bench.scan.array[..., wall:] = 0, 30
+    nodule = bench.nodule(bench.ellipsoid((6, 9, 5.5)), hu=20, ratings=ratings)
+    assert nodule_category(nodule, bench.findings(lungs=lungs)).name == expected
+
+
+def test_the_scan_takes_its_highest_shown_nodule(bench):
+    rejected = bench.nodule(bench.ellipsoid(20), 1, hu=20, state=State.REJECTED)
+    small, middle = bench.nodule(bench.ellipsoid(4), 2), bench.nodule(bench.ellipsoid(7), 3)
+    category = scan_category(bench.findings(rejected, small, middle))
+    assert (category.name, category.label, category.next_step) == ("3", 3, "CT in 6 months")
+    assert scan_category(bench.findings(rejected)).name == "1"
