@@ -17,6 +17,7 @@ LUNG_HU = -400
 
 _GAS_HU = -965
 _LEAST_LUNG_ML = 40
+_MOST_GAS_ML = 1500
 _CLOSING_MM = 10
 _OTHER_AIR = 3
 # Ever stricter (HU, erosion in mm), tried until the lungs come apart.
@@ -32,7 +33,7 @@ def threshold_lungs(scan: Volume) -> np.ndarray:
 def label_lungs(hu: np.ndarray, dark: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Pick the lungs out of the `dark` voxels of a coarse scan, part them, and fill them in."""
     labels = np.zeros(hu.shape, np.uint8)
-    body = cc3d.largest_k(erode(~dark, 2, in_plane(spacing)), 1, connectivity=6) > 0
+    body = _body(dark, spacing)
     air = _large_spaces(air_in_body(dark, body, spacing), hu, spacing)
     if not air.any():
         return labels
@@ -47,6 +48,14 @@ def label_lungs(hu: np.ndarray, dark: np.ndarray, spacing: np.ndarray) -> np.nda
             filled = _fill_masses(close(lung[part.slices], _CLOSING_MM, spacing))
             labels[box.slices][part.slices][filled & (sides[part.slices] != RIGHT_LUNG + LEFT_LUNG - side)] = side
     return labels
+
+
+def _body(dark: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Tissue, without the thin shells of the table. A small field of view can cut the body in pieces."""
+    solid = erode(~dark, 2, in_plane(spacing))
+    regions = cc3d.connected_components(solid, connectivity=6)
+    sizes = np.bincount(regions[solid], minlength=1)
+    return (sizes > sizes.max() / 12)[regions]
 
 
 def _fill_masses(lung: np.ndarray) -> np.ndarray:
@@ -66,7 +75,7 @@ def air_in_body(dark: np.ndarray, body: np.ndarray, spacing: np.ndarray) -> np.n
         np.bincount(regions[dilate(beside, spacing[1:].max(), in_plane(spacing)) & dark & spanned], minlength=count)
         for beside in (open_air, ~dark)
     )
-    return (opening < 0.3 * wall)[regions]
+    return (opening < 0.5 * wall)[regions]
 
 
 def _between(mask: np.ndarray, axis: int) -> np.ndarray:
@@ -83,8 +92,10 @@ def _large_spaces(air: np.ndarray, hu: np.ndarray, spacing: np.ndarray) -> np.nd
     members = regions[air]
     sizes = np.bincount(members, minlength=1)
     gas = np.bincount(members[hu[air] < _GAS_HU], minlength=len(sizes))
-    sizes[gas > sizes / 2] = 0
-    return (sizes >= max(_LEAST_LUNG_ML * 1000 / spacing.prod(), sizes.max() / 30))[regions]
+    is_gas, ml = gas > sizes / 2, sizes * spacing.prod() / 1000
+    # Severe emphysema is as dark as gas, but no gut holds as much.
+    ml[is_gas & (ml < (_MOST_GAS_ML if ml[~is_gas].max() < ml.max() / 4 else np.inf))] = 0
+    return (ml >= max(_LEAST_LUNG_ML, ml.max() / 30))[regions]
 
 
 def _seeds(hu: np.ndarray, air: np.ndarray, spacing: np.ndarray, midline: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Binary morphology in millimetres, by array shifts: its cost grows with the radius, not with the ball's volume."""
+"""Morphology in millimetres, by array shifts: its cost grows with the radius, not with the ball's volume."""
 
 from __future__ import annotations
 
@@ -20,13 +20,14 @@ def dilate(mask: np.ndarray, radius_mm: float, spacing: ArrayLike) -> np.ndarray
             # Two steps along the axes for each diagonal one come nearest to a ball.
             source = np.moveaxis(grown.copy() if step % 3 == 1 else before, axis, 0)
             target = np.moveaxis(grown, axis, 0)
-            target[1:] |= source[:-1]
-            target[:-1] |= source[1:]
+            np.maximum(target[1:], source[:-1], out=target[1:])
+            np.maximum(target[:-1], source[1:], out=target[:-1])
     return grown
 
 
 def erode(mask: np.ndarray, radius_mm: float, spacing: ArrayLike) -> np.ndarray:
-    return ~dilate(~mask, radius_mm, spacing)
+    invert = np.logical_not if mask.dtype == bool else np.negative
+    return invert(dilate(invert(mask), radius_mm, spacing))
 
 
 def close(mask: np.ndarray, radius_mm: float, spacing: ArrayLike) -> np.ndarray:
