@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .box import Box, Index, as_index
 from .errors import LungNoduleError
+from .mask import Mask
 
 Point = tuple[float, float, float]
 """LPS millimetres, in (x, y, z) order."""
@@ -123,3 +124,11 @@ class Reorientation:
 
     def undo(self, array: np.ndarray) -> np.ndarray:
         return np.flip(array, self.flipped).transpose(np.argsort(self.order))
+
+    def apply_to_mask(self, mask: Mask, shape: Index) -> Mask:
+        """Turn a mask that lies in an array of this shape, without making that array."""
+        start = [
+            shape[axis] - mask.box.stop[axis] if place in self.flipped else mask.box.start[axis]
+            for place, axis in enumerate(self.order)
+        ]
+        return Mask.of(np.ascontiguousarray(self.apply(mask.array)), start)

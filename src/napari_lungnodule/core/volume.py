@@ -8,9 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from .errors import LungNoduleError
-from .geometry import Geometry
+from .geometry import Geometry, Point
 
 AIR_HU = -1024
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One acquired image. `origin` is its first pixel, and `frame` its place in `file`, from 0."""
+
+    origin: Point
+    uid: str | None = None
+    file: Path | None = None
+    frame: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +31,12 @@ class Source:
     path: Path | None = None
     files: tuple[Path, ...] = ()
     series_uid: str | None = None
+    slices: tuple[Slice, ...] = ()
+    """The acquired images of a DICOM series or a resampled file, in order along the first axis of `geometry`."""
+    slice_shape: tuple[int, int] | None = None
+    """Their rows and columns. The grid of a tilted scan is larger."""
+    thickness_mm: float | None = None
+    """As the header states it. Never used as a spacing."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

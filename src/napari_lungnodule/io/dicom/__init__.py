@@ -1,0 +1,1 @@
+"""DICOM: finding series, reading their slices, and reading segmentations."""

@@ -1,0 +1,87 @@
+"""Choosing the series to open from what a user points at."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...core.errors import ReadError
+from ...core.progress import Progress, part
+from ..files import is_folder, list_files
+from .series import NotAVolume, Series, read_series
+from .survey import FileSet, Survey, survey
+
+_LISTED = 5
+
+
+class SeveralScans(ReadError):
+    """The path holds CT of more than one study, and `series=` must choose."""
+
+
+def survey_path(path: Path, progress: Progress) -> Survey:
+    """Everything under a folder. For one file, its series in the same folder."""
+    if is_folder(path) or path.name.upper() == "DICOMDIR":
+        return survey(list_files(path if is_folder(path) else path.parent), progress)
+    found = survey([path, *(file for file in list_files(path.parent, deep=False) if file != path)], progress)
+    if path in found.damaged:
+        raise found.damaged[path]
+    return Survey([files for files in found.series if path in files.files], found.damaged)
+
+
+def volumes(sets: list[FileSet], progress: Progress) -> tuple[list[Series], list[ReadError]]:
+    """The CT volumes, best first, and why each other series is none."""
+    found, reasons = [], []
+    for number, files in enumerate(sets):
+        try:
+            found.append(read_series(files, part(progress, number / len(sets), (number + 1) / len(sets))))
+        except ReadError as error:
+            reasons.append(error)
+    longest = max((series.length_mm for series in found), default=0)
+
+    def rank(series: Series) -> tuple:
+        # A few thin slices through one spot must not win over the whole chest.
+        is_derived = series.frames[0].image_type.startswith("DERIVED")
+        is_short = series.length_mm < 0.25 * longest
+        return is_short, series.plane != "axial", round(series.gap_mm, 2), is_derived, -series.slice_count, series.uid
+
+    return sorted(found, key=rank), reasons
+
+
+def choose(found: Survey, path: Path, wanted: str | None, progress: Progress) -> tuple[Series, tuple[str, ...]]:
+    """The series to open, and what to say about the choice."""
+    sets = found.series
+    if wanted is not None:
+        sets = [files for files in sets if files.uid == wanted]
+        sets = sets or [
+            files for files in found.series if wanted in (files.header.text("SeriesNumber"), files.header.description)
+        ]
+        if len(sets) != 1:
+            raise ReadError(f"{path} has {len(sets) or 'no'} series named {wanted!r}. {_options(found.series)}")
+    large = [files for files in sets if files.modality == "CT" and len(files.files) > 4]
+    if len({files.study_uid for files in large}) > 1:  # known without reading every header of a whole cohort
+        raise _several(path, large)
+    candidates, reasons = volumes(sorted(sets, key=lambda files: files.modality != "CT"), progress)
+    # A damaged series may be the one that was meant.
+    for error in reasons:
+        if not isinstance(error, NotAVolume):
+            raise error
+    folders = {file.parent for file in candidates[0].files} if candidates else None
+    for file, error in found.damaged.items():
+        if folders is None or file.parent in folders:
+            raise error
+    if not candidates:
+        raise reasons[0]
+    if len({series.study_uid for series in candidates}) > 1:
+        raise _several(path, [files for files in sets if files.uid in {series.uid for series in candidates}])
+    best = candidates[0]
+    return best, (f"Opened {best.summary}, out of {len(candidates)} CT series.",) if len(candidates) > 1 else ()
+
+
+def _several(path: Path, sets: list[FileSet]) -> SeveralScans:
+    studies = len({files.study_uid for files in sets})
+    return SeveralScans(f"{path} holds CT from {studies} studies. Open one, or choose a series. {_options(sets)}")
+
+
+def _options(sets: list[FileSet]) -> str:
+    uids = [files.uid for files in sets if files.modality == "CT"]
+    more = f" and {len(uids) - _LISTED} more" if len(uids) > _LISTED else ""
+    return f"Its CT series are {', '.join(uids[:_LISTED])}{more}." if uids else "It has no CT series."

@@ -1,0 +1,94 @@
+"""Sorting many files into DICOM series, at the cost of one parsed header for each series."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...core.errors import ReadError
+from ...core.formats import IMAGE_SUFFIXES, suffix_of
+from ...core.progress import Progress, silent
+from ..files import open_file, reading
+from .header import Header, looks_like_dicom
+
+_HEAD_BYTES = 8192
+# The tag and length of SeriesInstanceUID in explicit or implicit little endian, then its value.
+_SERIES_UID = re.compile(rb"\x20\0\x0e\0(?:UI.\0|.\0\0\0)([0-9.]{1,64})", re.DOTALL)
+# The tag of Rows, which comes after it. A head without this may have shown only a reference to another series.
+_ROWS = b"\x28\0\x10\0"
+_CT_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.2{end}" for end in ("", ".1", ".2"))
+_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+
+
+@dataclass(eq=False)
+class FileSet:
+    """The files of one series, and the header of the first."""
+
+    uid: str
+    header: Header
+    files: list[Path] = field(default_factory=list)
+
+    @property
+    def study_uid(self) -> str:
+        return self.header.text("StudyInstanceUID")
+
+    @property
+    def modality(self) -> str:
+        is_ct = self.header.text("SOPClassUID") in _CT_CLASSES
+        return self.header.text("Modality").upper() or ("CT" if is_ct else "")
+
+
+@dataclass
+class Survey:
+    series: list[FileSet]
+    damaged: dict[Path, ReadError]
+    """Files that should be DICOM and whose series cannot be told."""
+
+
+def survey(files: Sequence[Path], progress: Progress = silent) -> Survey:
+    found: dict[str, FileSet] = {}
+    damaged = {}
+    for number, file in enumerate(files):
+        if number % 32 == 0:
+            progress(number / len(files), "Looking for scans")
+        try:
+            _sort(file, found)
+        except ReadError as error:
+            damaged[file] = error
+    return Survey(list(found.values()), damaged)
+
+
+def _sort(file: Path, found: dict[str, FileSet]) -> None:
+    suffix = suffix_of(file)
+    if suffix in (*IMAGE_SUFFIXES, ".raw", ".zraw", ".xml") or file.name.upper() == "DICOMDIR":
+        return
+    try:
+        with reading(file, "DICOM"), open_file(file) as stream:
+            head = stream.read(_HEAD_BYTES)
+    except ReadError:
+        if suffix in _DICOM_SUFFIXES or not suffix:
+            raise
+        return
+    if not looks_like_dicom(head):
+        if suffix in _DICOM_SUFFIXES:
+            raise ReadError(f"{file} is {'not a DICOM file, or is damaged' if head else 'empty'}.")
+        return
+    cited = _SERIES_UID.findall(head)
+    if len(cited) == 1 and _ROWS in head and (known := found.get(cited[0].decode())):
+        known.files.append(file)
+        return
+    must_be_dicom = head[128:132] == b"DICM" or suffix in _DICOM_SUFFIXES
+    try:
+        header = Header(file)
+    except ReadError:
+        if must_be_dicom:
+            raise
+        return
+    uid = header.text("SeriesInstanceUID")
+    if uid or header.text("Rows"):
+        # Some anonymisers blank the UID. The folder then stands for the series.
+        found.setdefault(uid or str(file.parent), FileSet(uid, header)).files.append(file)
+    elif must_be_dicom and b"1.2.840.10008.1.3.10" not in head:  # a DICOMDIR under another name
+        raise ReadError(f"{file} is cut short or damaged: its DICOM header names no series.")

@@ -1,0 +1,65 @@
+"""Opening a mask file, a DICOM SEG, an LIDC XML file or a saved review as findings on a scan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import ReadError
+from ..core.findings import Findings, Nodule, Origin
+from ..core.formats import IMAGE_SUFFIXES, REVIEW_SUFFIX, suffix_of
+from ..core.mask import Mask
+from ..core.volume import Volume
+from .alignment import aligner
+from .files import PathLike, absolute, close_archives, reading
+from .image import is_label_like, read_layout
+from .image.layout import OWN_LABELS, Layout
+from .labels import masks_by_label, separate
+from .truth import read_truth
+
+
+def read_findings(path: PathLike, scan: Volume) -> Findings:
+    """Each label or segment is a nodule. A mask with a single label, from another tool, is split into its pieces."""
+    path = absolute(path)
+    suffix = suffix_of(path)
+    if suffix == ".xml":
+        return read_truth(path, scan)
+    if suffix == REVIEW_SUFFIX:
+        from .review_file import read_review
+
+        return read_review(path, scan)
+    try:
+        with reading(path, "a mask"):
+            if suffix in IMAGE_SUFFIXES:
+                masks, one_each, notices = _read_mask_file(path, scan)
+            else:
+                from .dicom.segmentation import read_segments
+
+                masks, one_each, notices = read_segments(path, scan)
+            if len(masks) == 1 and not one_each and len(pieces := separate(*masks.values(), scan.geometry, path)) > 1:
+                masks = dict(enumerate(pieces, 1))
+    finally:
+        close_archives()
+    nodules = tuple(Nodule(label, mask, scan.geometry, Origin.FILE) for label, mask in masks.items())
+    return Findings(scan, nodules, notices=notices)
+
+
+def _read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tuple[str, ...]]:
+    layout = read_layout(path)
+    onto_scan, notices = aligner(layout.geometry, scan, path)
+    masks = {label: onto_scan(mask) for label, mask in masks_by_label(_label_slabs(layout), path).items()}
+    return {label: mask for label, mask in masks.items() if mask}, layout.description == OWN_LABELS, notices
+
+
+def _label_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
+    for planes, slab in layout.slabs():
+        if (layout.slope, layout.intercept) != (1, 0):
+            slab = np.round(slab * layout.slope + layout.intercept, 2)
+        if slab.any():
+            if not is_label_like(slab) or slab.max() >= 2**32:
+                raise ReadError(
+                    f"{layout.path} is not a mask: it holds an image or probabilities, not whole labels from 0."
+                )
+            yield planes, slab

@@ -1,0 +1,50 @@
+"""NIfTI, MetaImage and NRRD. Each format has a module for its header; the voxels are read and written alike."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from ...core.formats import suffix_of
+from ..files import reading
+from .layout import Layout
+
+_FORMATS = {
+    ".nii": "NIfTI",
+    ".nii.gz": "NIfTI",
+    ".mhd": "MetaImage",
+    ".mha": "MetaImage",
+    ".nrrd": "NRRD",
+    ".nhdr": "NRRD",
+}
+
+
+def read_layout(path: Path) -> Layout:
+    name = _FORMATS[suffix_of(path)]
+    module = import_module(f".{name.lower()}", __name__)
+    with reading(path, name), np.errstate(all="ignore"):
+        layout = module.read_header(path)
+        layout.check_size()
+    return layout
+
+
+def holds_labels(layout: Layout) -> bool:
+    """Whether the voxels are whole numbers from 0, in flat regions. A CT gives itself away in its first slices."""
+    for _, slab in layout.slabs():
+        if not slab.any() and not layout.intercept:
+            continue
+        if not is_label_like(
+            slab * layout.slope + layout.intercept if (layout.slope, layout.intercept) != (1, 0) else slab
+        ):
+            return False
+    return True
+
+
+def is_label_like(slab: np.ndarray) -> bool:
+    if not slab.min() >= 0 or (slab.dtype.kind == "f" and (slab != np.rint(slab)).any()):
+        return False
+    # Noise changes from voxel to voxel and takes many values. Labels may do one or the other.
+    changes = np.count_nonzero((slab[..., 1:] != slab[..., :-1]) & (slab[..., 1:] > 0) & (slab[..., :-1] > 0))
+    return changes < 0.05 * slab.size or changes < 1000 or np.unique(slab).size < 32
