@@ -38,6 +38,10 @@ class Source:
     thickness_mm: float | None = None
     """As the header states it. Never used as a spacing."""
 
+    @property
+    def is_dicom(self) -> bool:
+        return bool(self.slices and self.slices[0].file)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Volume:

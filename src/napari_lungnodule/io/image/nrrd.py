@@ -92,7 +92,7 @@ def _steps(header: dict, path: Path) -> tuple[np.ndarray, list[int]]:
     return np.diag(header["spacings"][spatial]), spatial
 
 
-def format_header(geometry: Geometry, dtype: np.dtype, description: str, data_file: str | None, packed: bool) -> bytes:
+def format_header(geometry: Geometry, dtype: np.dtype, description: str, data_file: str | None) -> bytes:
     fields = {
         "content": description,
         "type": _TYPES[dtype.str[1:]][0],
@@ -102,7 +102,7 @@ def format_header(geometry: Geometry, dtype: np.dtype, description: str, data_fi
         "space directions": nrrd.format_matrix(geometry.affine[:3, 2::-1].T + 0.0),
         "kinds": "domain domain domain",
         "endian": "little",
-        "encoding": "gzip" if packed else "raw",
+        "encoding": "gzip",
         "space origin": nrrd.format_vector(geometry.origin),
         "data file": data_file,
     }

@@ -1,0 +1,138 @@
+"""Writing that leaves an output whole or untouched, on a full disk, at Ctrl-C and at a kill.
+
+Everything is written in a hidden folder beside its target, and then renamed.
+"""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path
+
+from ..core.errors import WriteError
+from .files import PathLike, absolute
+
+_PREFIX = ".lungnodule-part-"
+_ABANDONED_AFTER_S = 24 * 3600
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a path to write a file or folder at. It has the target's name, and replaces it if the block succeeds."""
+    target = Path(os.path.realpath(absolute(path)))  # through a link, as a plain write would go
+    with workspace(target) as work:
+        draft = work / "new" / absolute(path).name
+        draft.parent.mkdir()
+        yield draft
+        if draft.is_dir():
+            _swap([(draft, target)], work)
+        else:
+            move(draft, target)
+
+
+@contextmanager
+def replacing_in(folder: PathLike, remove: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder. If the block succeeds, all its entries replace those in `folder`; if not, none does.
+
+    The entries named in `remove` go in the same step. Everything else in `folder` stays.
+    """
+    target = absolute(folder)
+    if not target.exists():
+        with replacing(target) as draft:
+            draft.mkdir()
+            yield draft
+        return
+    with workspace(target, inside=True) as work:
+        draft = work / "new"
+        draft.mkdir()
+        yield draft
+        names = sorted({*remove, *(entry.name for entry in draft.iterdir())})
+        _swap([(draft / name, target / name) for name in names], work)
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """UTF-8, with line ends as given."""
+    write_bytes(path, text.encode("utf-8", "replace"))
+
+
+@contextmanager
+def workspace(target: Path, *, inside: bool = False) -> Iterator[Path]:
+    """A hidden folder on the target's disk. Missing parents are made, and removed again if nothing was written."""
+    home = target if inside else target.parent
+    work = home / f"{_PREFIX}{secrets.token_hex(6)}"
+    made: list[Path] = []
+    try:
+        made = list(takewhile(lambda folder: not folder.exists(), [home, *home.parents]))
+        work.mkdir(parents=True)
+        _remove_abandoned(home)
+        yield work
+    except OSError as error:
+        raise WriteError(f"{target} could not be written: {(error.strerror or str(error)).rstrip('.')}.") from error
+    except WriteError as error:  # from a nested write, which knows only the draft's name
+        error.args = (str(error).replace(str(work / "new"), str(home)),)
+        raise
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+        for folder in made:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def move(draft: Path, target: Path) -> None:
+    """Put a finished file in place in one step."""
+    _prepare(draft, target)
+    draft.replace(target)
+
+
+def check_target(draft: Path, target: Path) -> None:
+    if target.exists() and draft.exists() and target.is_dir() != draft.is_dir():
+        raise WriteError(f"{target} could not be written: a {'folder' if target.is_dir() else 'file'} has that name.")
+    if target.is_file() and not os.access(target, os.W_OK):
+        raise WriteError(f"{target} could not be written: it is read-only.")
+
+
+def _prepare(draft: Path, target: Path) -> None:
+    check_target(draft, target)
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("rb+") as stream:  # a full disk or a share may fail only now
+            os.fsync(stream.fileno())
+    if target.is_file() and draft.is_file():
+        with suppress(OSError):  # some disks have no modes
+            shutil.copymode(target, draft)
+
+
+def _swap(pairs: list[tuple[Path, Path]], work: Path) -> None:
+    """Replace several targets, and put them all back if one fails. Old and new never stand side by side."""
+    for draft, target in pairs:
+        _prepare(draft, target)
+    (work / "old").mkdir()
+    steps = [(target, work / "old" / target.name) for _, target in pairs if os.path.lexists(target)]
+    steps += [(draft, target) for draft, target in pairs if draft.exists()]
+    started = []
+    try:
+        for step in steps:
+            started.append(step)
+            step[0].replace(step[1])
+    except BaseException:
+        for origin, destination in reversed(started):
+            if not os.path.lexists(origin):
+                destination.replace(origin)
+        raise
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Clear the drafts of killed runs, except where one was stopped while it held the only copy of an output."""
+    for work in folder.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - work.stat().st_mtime > _ABANDONED_AFTER_S and not (work / "old").exists():
+                shutil.rmtree(work)
