@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.errors import ReadError, WriteError
-from ..core.findings import Findings, Origin, State
 from ..core.volume import Volume
 from ..io.kinds import Kind, kind_of
 
@@ -39,16 +38,6 @@ def protect_scans(paths: Iterable[Path], scan: Volume | None = None) -> None:
             continue
         if is_scan:
             raise WriteError(f"{path} holds a scan, which is never overwritten. Choose another name.")
-
-
-def is_corrected(findings: Findings) -> bool:
-    return any(
-        nodule.origin is not Origin.MODEL
-        or nodule.state is not State.PENDING
-        or "model" in nodule.outlines
-        or bool(nodule.note or nodule.own_ratings or nodule.own_type)
-        for nodule in findings.nodules
-    )
 
 
 def write_record(folder: Path, corrected: bool) -> None:

@@ -68,7 +68,7 @@ def write_results(
     with atomic.replacing_in(target, remove=stale) as draft:
         _write_all(found.shown(), truth, draft, chosen, identify)
         names = [name for name in _ALL_NAMES if (draft / name).exists()]
-        guard.write_record(draft, corrected or guard.is_corrected(found))
+        guard.write_record(draft, corrected or found.reviewed)
     return [target / name for name in names]
 
 

@@ -42,8 +42,20 @@ def read_findings(path: PathLike, scan: Volume) -> Findings:
                 masks = dict(enumerate(pieces, 1))
     finally:
         close_archives()
+    return _as_findings(masks, scan, notices)
+
+
+def _as_findings(masks: dict[int, Mask], scan: Volume, notices: tuple[str, ...] = ()) -> Findings:
     nodules = tuple(Nodule(label, mask, scan.geometry, Origin.FILE) for label, mask in masks.items())
     return Findings(scan, nodules, notices=notices)
+
+
+def findings_from_labels(labels: np.ndarray, scan: Volume) -> Findings:
+    """One nodule for each label of an array on the upright grid of the scan, such as a napari layer's."""
+    if labels.shape != scan.geometry.shape or labels.dtype.kind not in "biu" or labels.min() < 0:
+        raise ReadError(f"The labels are not whole numbers from 0 on the grid of {scan.name}.")
+    slabs = ((slice(first, first + 8), labels[first : first + 8]) for first in range(0, len(labels), 8))
+    return _as_findings(masks_by_label(slabs, "The layer"), scan)
 
 
 def _read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tuple[str, ...]]:
