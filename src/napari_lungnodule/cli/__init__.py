@@ -1,0 +1,50 @@
+"""The `lungnodule` command."""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..core.errors import LungNoduleError
+from ..core.notice import RESEARCH_USE
+from . import commands
+
+app = typer.Typer(
+    help=f"Find, outline and rate lung nodules in chest CT. {RESEARCH_USE}",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _file in pkgutil.iter_modules(commands.__path__):
+    app.command(_file.name)(import_module(f"{commands.__name__}.{_file.name}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"napari-lungnodule {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="lungnodule")
+    except (LungNoduleError, OSError) as error:
+        from .console import say
+
+        say(f"Error: {' '.join(str(error).splitlines())}", error=True)
+        sys.exit(1)

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ..models.choices import DEFAULTS, DEVICES, PIPELINES, Stage
+
+Device = Annotated[str, Option(help=f"One of {', '.join(DEVICES)}, or a numbered GPU such as cuda:1.")]
+Pipeline = Annotated[
+    str, Option(help=f"A set of models: {', '.join(PIPELINES)}. The options below override its stages.")
+]
+MinConfidence = Annotated[
+    float | None, Option(min=0, max=1, help="Keep marks of this confidence or more.  [default: the detector's own]")
+]
+
+
+def _stage_option(stage: Stage, without: str) -> object:
+    return Option(metavar="MODEL", help=f"A model's name or folder{without}.  [default: {DEFAULTS[stage]}]")
+
+
+Lungs = Annotated[str | None, _stage_option(Stage.LUNGS, "; 'none' searches the whole volume")]
+Detector = Annotated[str | None, _stage_option(Stage.DETECTOR, "; 'none' lets the segmenter search")]
+Segmenter = Annotated[str | None, _stage_option(Stage.SEGMENTER, "")]
+Classifier = Annotated[str | None, _stage_option(Stage.CLASSIFIER, "; 'none' leaves nodules unrated")]
+
+
+def chosen_models(pipeline: str, *stages: str | None) -> dict[str, str | None]:
+    """The keywords of `analyze`, from `--pipeline` and the four stage options in their order."""
+    from ..core.errors import ModelError
+    from ..models.catalog import find_card
+
+    if pipeline not in PIPELINES:
+        raise ModelError(f"'{pipeline}' is not a pipeline. Choose one of: {', '.join(PIPELINES)}.")
+    chosen = {}
+    for stage, given in zip(Stage, stages, strict=True):
+        model = PIPELINES[pipeline][stage] if given is None else given
+        if model is None or (model.lower() == "none" and stage is not Stage.SEGMENTER):
+            chosen[stage.value] = None
+        else:
+            find_card(model, stage)
+            chosen[stage.value] = model  # type: ignore[assignment]
+    return chosen  # type: ignore[return-value]

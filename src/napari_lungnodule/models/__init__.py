@@ -1,0 +1,1 @@
+"""Trained models: their cards, networks and runners."""

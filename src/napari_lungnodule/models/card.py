@@ -1,0 +1,70 @@
+"""A model's card: plain data that says what the model is, what input it takes and how good it is."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from ..core.errors import ModelError
+from .choices import Stage
+
+CARD_FILE, WEIGHTS_FILE = "card.json", "weights.safetensors"
+
+
+class Recipe(BaseModel):
+    """The network's input: HU clipped to `window`, less `mean`, over `deviation`, in patches of `size` voxels."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    window: tuple[float, float] = (-1024, 300)
+    mean: float = -600
+    deviation: float = Field(400, gt=0)
+    spacing_mm: float = Field(1.0, ge=0.05, le=20)
+    size: int = Field(32, ge=4, le=1024)
+    steps: dict[str, JsonValue] = {}
+    """Further preprocessing, as the model's runner defines it."""
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: Literal[1] = 1
+    name: str
+    stage: Stage
+    summary: str = ""
+    architecture: str
+    """A name that is looked up among the installed architectures. A card never names code."""
+    size: str = ""
+    options: dict[str, JsonValue] = {}
+    recipe: Recipe = Recipe()
+    threshold: float = Field(0.5, ge=0, le=1)
+    """The least confidence that counts as a nodule."""
+    calibration: tuple[float, float] = (1.0, 0.0)
+    """Slope and offset that turn the network's logit into a calibrated one."""
+    training: dict[str, JsonValue] = {}
+    scores: dict[str, JsonValue] = {}
+    weaknesses: tuple[str, ...] = ()
+    citation: str = ""
+    licence: str = ""
+    folder: Path | None = Field(None, exclude=True)
+    """Where it was read from. A method without weights has none."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Card:
+        path = folder / CARD_FILE
+        try:
+            card = cls.model_validate_json(path.read_text("utf-8-sig"))
+        except (OSError, UnicodeError) as error:
+            raise ModelError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from error
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["loc"] == ("format",):
+                raise ModelError(f"{path} was made by a newer napari-lungnodule. Upgrade to use it.") from error
+            where = ".".join(map(str, fault["loc"]))
+            raise ModelError(f"{path} is not a model card: {where} {fault['msg'].lower()}.") from error
+        return card.model_copy(update={"folder": folder})
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"

@@ -1,0 +1,35 @@
+"""What a user chooses between. Light enough for `--help`."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    LUNGS = "lungs"
+    DETECTOR = "detector"
+    SEGMENTER = "segmenter"
+    CLASSIFIER = "classifier"
+
+
+DEFAULTS = {
+    Stage.LUNGS: "lung-net",
+    Stage.DETECTOR: "find-net",
+    Stage.SEGMENTER: "outline-net",
+    Stage.CLASSIFIER: "rate-net",
+}
+
+
+def _pipeline(**chosen: str | None) -> dict[Stage, str | None]:
+    return {stage: chosen.get(stage, default) for stage, default in DEFAULTS.items()}
+
+
+PIPELINES = {
+    "default": _pipeline(),
+    "multiscale-unet-acb-fpn": _pipeline(lungs="kmeans", detector=None, segmenter="fpn-attention"),
+    "mcat-net": _pipeline(segmenter="mcat-net"),
+    "resunet-yolo-vit": _pipeline(lungs="resunet3d", detector="yolov5", classifier="vit"),
+    "rcbam-cnn": _pipeline(segmenter="unet-3block", classifier="rcbam-cnn"),
+}
+"""Each paper's system, with the defaults in the stages that the paper lacks."""
+
+DEVICES = ("auto", "cuda", "mps", "cpu")
+"""`auto` is the first of the others that this machine has."""

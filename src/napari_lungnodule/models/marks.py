@@ -1,0 +1,63 @@
+"""From a detector's marks to nodules: one for each lesion, however many marks fell on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.box import Box
+from ..core.findings import Nodule
+from ..core.progress import Progress
+from ..core.volume import Volume
+from .runners.base import Candidate, Segmenter
+
+_MASS_MM = 20
+
+
+def outline_marks(
+    scan: Volume, marks: Sequence[Candidate], segmenter: Segmenter, least: float, threshold: float, progress: Progress
+) -> list[Nodule]:
+    """The nodules of at least the confidence `least`, the surest first.
+
+    A weaker mark than the detector's own `threshold` never changes a surer one's nodule, so lowering `least` only
+    adds to the list.
+    """
+    marks = sorted(
+        (m for m in marks if (m.confidence or 0) >= min(least, threshold)), key=lambda m: -(m.confidence or 0)
+    )
+    nodules: list[Nodule] = []
+    for done, mark in enumerate(marks):
+        progress(done / len(marks), "Outlining the nodules")
+        index = np.rint(mark.position / scan.geometry.spacing)
+        voxel, size = Box.between(index, index + 1), mark.diameter_mm or 0
+        if any(
+            one.mask.box.overlaps(voxel) and one.mask.within(voxel).any() and size < 1.5 * one.diameter_mm
+            for one in nodules
+        ):
+            continue
+        outline = segmenter.outline(scan, mark)
+        if outline.mask:
+            nodule = Nodule(0, outline.mask, scan.geometry, confidence=mark.confidence, outlines=outline.others)
+            nodules = _joined(nodules, nodule, may_absorb=(mark.confidence or 0) >= threshold)
+    kept = [nodule for nodule in nodules if (nodule.confidence or 0) >= least]
+    return [replace(nodule, label=label) for label, nodule in enumerate(kept, 1)]
+
+
+def _joined(nodules: list[Nodule], new: Nodule, may_absorb: bool) -> list[Nodule]:
+    """The list with a less sure nodule in it. No voxel belongs to two."""
+    same = [one for one in nodules if one.mask.overlap(new.mask) > 0.4 * min(one.mask.count, new.mask.count)]
+    if not same:
+        return [*nodules, cleared] if (cleared := _clear_of(new, nodules)).mask else nodules
+    # A lobe of a mass can look more like a nodule than the whole does.
+    if may_absorb and new.diameter_mm > _MASS_MM and new.mask.count > 1.5 * max(one.mask.count for one in same):
+        whole = _clear_of(replace(new, confidence=same[0].confidence), [one for one in nodules if one not in same])
+        return [whole if one is same[0] else one for one in nodules if one not in same[1:]]
+    return nodules
+
+
+def _clear_of(nodule: Nodule, others: Sequence[Nodule]) -> Nodule:
+    for other in others:
+        if other.mask.box.overlaps(nodule.mask.box):
+            outlines = {name: outline - other.mask for name, outline in nodule.outlines.items()}
+            nodule = replace(nodule, mask=nodule.mask - other.mask, outlines=outlines)
+    return nodule

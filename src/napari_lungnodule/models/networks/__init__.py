@@ -1,0 +1,1 @@
+"""One architecture per file. A file that defines models lists them in `SPECS`."""

@@ -1,0 +1,49 @@
+"""The default detector."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from ..card import Recipe
+from ..runners.judging_detector import JudgingDetector
+from ..spec import ModelSpec, Preset, Schedule
+from .hourglass import Decoder, Encoder, pooled
+
+
+class FindNet(nn.Module):
+    """A light network that proposes places all over the lungs, and a deeper one that judges each from close by."""
+
+    def __init__(self, proposer: Sequence[int] = (32, 48), judge: Sequence[int] = (32, 64, 96)) -> None:
+        super().__init__()
+        self.proposer = nn.Sequential(Encoder(1, 16, proposer), Decoder(proposer, 16, 2, full=False, bias=0))
+        self.judge_encoder = Encoder(1, judge[0], judge)
+        self.verdict = nn.Sequential(nn.Dropout(0.15), nn.Linear(2 * judge[-1], 1))
+
+    def propose(self, image: Tensor) -> Tensor:
+        """At half resolution: the logit that a nodule's centre is here, and the logarithm of its diameter in voxels."""
+        return self.proposer(image) + image.new_tensor([-4.0, 2.0]).view(2, 1, 1, 1)
+
+    def judge(self, patch: Tensor) -> Tensor:
+        return self.verdict(pooled(self.judge_encoder(patch)[-1]))[:, 0]
+
+
+SPECS = (
+    ModelSpec(
+        name="find-net",
+        build=FindNet,
+        runner=JudgingDetector,
+        task="detection:DetectionTask",
+        presets={
+            "compact": Preset(
+                {"proposer": [32, 48], "judge": [32, 64, 96]}, Recipe(size=32), Schedule(steps=12000, batch=44)
+            )
+        },
+        summary="3D heat map at two scales, then a closer look at each peak.",
+        weaknesses=(
+            "Its whole training scans are few and all from GE scanners, so false marks may be commoner on other makes.",
+            "Misses are mostly small, non-solid, or on the pleura or a vessel.",
+            "It never saw fibrosis, pneumonia or surgery, and may mark them.",
+            "Masses over 30 mm were learned from enlarged nodules.",
+        ),
+    ),
+)

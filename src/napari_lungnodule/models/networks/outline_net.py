@@ -1,0 +1,41 @@
+"""The default segmenter."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from ..card import Recipe
+from ..runners.zooming_segmenter import ZoomingSegmenter
+from ..spec import ModelSpec, Preset, Schedule
+from .hourglass import Decoder, Encoder, pooled
+
+
+class OutlineNet(nn.Module):
+    """From HU and a click: the consensus, tight and generous outlines, and whether the click is on a nodule at all."""
+
+    def __init__(self, widths: Sequence[int] = (32, 64, 96)) -> None:
+        super().__init__()
+        self.encoder = Encoder(2, widths[0], widths, facts=3)
+        self.decoder = Decoder(widths, widths[0], 3, full=True)
+        self.presence = nn.Linear(2 * widths[-1], 1)
+
+    def forward(self, patch: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
+        levels = self.encoder(patch, facts)
+        return self.decoder(levels), self.presence(pooled(levels[-1]))[:, 0]
+
+
+SPECS = (
+    ModelSpec(
+        name="outline-net",
+        build=OutlineNet,
+        runner=ZoomingSegmenter,
+        task="outline:OutlineTask",
+        presets={"compact": Preset({"widths": [32, 64, 96]}, Recipe(size=32), Schedule(steps=12000, batch=12))},
+        summary="3D U-Net that zooms to the nodule, with tight and generous outlines.",
+        weaknesses=(
+            "Least accurate on non-solid nodules and on those under 6 mm, as the readers are.",
+            "Masses over 30 mm were learned from enlarged nodules. It cannot tell a mass from collapsed lung beside it.",
+            "It did not learn to search whole scans well: use a detector.",
+        ),
+    ),
+)

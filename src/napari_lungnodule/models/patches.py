@@ -1,0 +1,116 @@
+"""Patches cut from a scan at any place, turn and scale. Training and inference share this one sampler.
+
+Positions here are millimetres along the array's own (z, y, x) axes: index times spacing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+from ..core.box import Box, Index, as_index
+from .card import Recipe
+
+Window = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A patch's grid. Each column of `axes` is the move that one step along that axis of the patch makes."""
+
+    center: np.ndarray
+    axes: np.ndarray
+    shape: Index
+    flare: float = 0.0
+    """Steps widen away from the centre, so that the patch reaches 1 + `flare` times as far."""
+
+    @classmethod
+    def at(cls, center: ArrayLike, step_mm: ArrayLike, shape: ArrayLike, flare: float = 0.0) -> Frame:
+        return cls(
+            np.asarray(center, float), np.diag(np.broadcast_to(step_mm, 3)).astype(float), as_index(shape), flare
+        )
+
+    def turned(self, turn: np.ndarray) -> Frame:
+        return Frame(self.center, turn @ self.axes, self.shape, self.flare)
+
+    @property
+    def reach(self) -> np.ndarray:
+        """How far the patch's voxels lie from its centre, along each array axis."""
+        return np.abs(self.axes) @ ((np.array(self.shape) - 1) / 2 * (1 + self.flare))
+
+    def box(self, spacing: np.ndarray) -> Box:
+        """The array's voxels that the patch touches."""
+        low, high = (self.center - self.reach) / spacing, (self.center + self.reach) / spacing
+        return Box.between(np.floor(low), np.ceil(high) + 1)
+
+    def mapped(self, matrix: np.ndarray, offset: np.ndarray) -> Tensor:
+        """`matrix @ position + offset` for each voxel, as (z, y, x, 3)."""
+        steps = torch.from_numpy((matrix @ self.axes).T.astype(np.float32))
+        start = torch.from_numpy((matrix @ self.center + offset).astype(np.float32))
+        return torch.from_numpy(_lattice(self.shape, self.flare)).mm(steps).add_(start).view(*self.shape, 3)
+
+    def distances(self, point: ArrayLike) -> Tensor:
+        """Each voxel's distance from a point, in millimetres."""
+        squares = self.mapped(np.eye(3), -np.asarray(point, float)).square_()
+        return (squares[..., 0] + squares[..., 1] + squares[..., 2]).sqrt_()
+
+
+@lru_cache(32)
+def _lattice(shape: Index, flare: float) -> np.ndarray:
+    spans = [np.linspace(-1, 1, size) for size in shape]
+    lines = [(span + flare * span**3) * (len(span) - 1) / 2 for span in spans]
+    return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 3).astype(np.float32)
+
+
+def cut(
+    array: np.ndarray,
+    spacing: np.ndarray,
+    frame: Frame,
+    *,
+    origin: ArrayLike = 0,
+    window: Window | None = None,
+    mirror: bool = True,
+    smooth: bool = True,
+) -> Tensor:
+    """Sample a (z, y, x) or (channel, z, y, x) array linearly. Its first voxel lies at `origin`.
+
+    Beyond its edges the array is mirrored, or zero. Values are clipped to `window` before they are mixed. With
+    `smooth`, a patch much coarser than the array averages it, rather than picking single noisy voxels.
+    """
+    frame = Frame(frame.center - origin, frame.axes, frame.shape, frame.flare)
+    ratio = np.linalg.norm(frame.axes, axis=1) / spacing
+    pool = np.maximum(1, 0.8 * ratio + 0.2).astype(int) if smooth else np.ones(3, int)
+    box = frame.box(spacing).grown(pool - 1) & Box.whole(array.shape[-3:])
+    if box.is_empty:
+        return torch.zeros(*array.shape[:-3], *frame.shape)
+    skip = np.maximum(1, pool // 2)
+    part = array[(..., *map(slice, box.start, box.stop, skip))]
+    values = torch.from_numpy(part.astype(np.float32)).reshape(1, -1, *part.shape[-3:])
+    if window:
+        values.clamp_(*window)
+    pool = np.minimum(pool // skip, part.shape[-3:])
+    if pool.max() > 1:
+        values = functional.avg_pool3d(values, pool.tolist(), ceil_mode=True)
+    first_edge = (box.start - skip / 2) * spacing
+    scale = 2 / (np.array(values.shape[2:]) * pool * skip * spacing)
+    grid = frame.mapped(np.diag(scale)[::-1], (-first_edge * scale - 1)[::-1])
+    padding = "reflection" if mirror else "zeros"
+    patch = functional.grid_sample(values, grid[None], padding_mode=padding, align_corners=False)
+    return patch.reshape(*array.shape[:-3], *frame.shape)
+
+
+def spread(patch: Tensor, frame: Frame, spacing: np.ndarray, box: Box) -> np.ndarray:
+    """Scores of an upright patch, resampled onto a box of the array's own grid. Zero beyond the patch."""
+    target = Frame.at((np.add(box.start, box.stop) - 1) / 2 * spacing, spacing, box.shape)
+    origin = frame.center - frame.reach
+    return cut(patch.numpy(), np.diag(frame.axes), target, origin=origin, mirror=False, smooth=False).numpy()
+
+
+def normalised(hu: Tensor, recipe: Recipe) -> Tensor:
+    return hu.clamp(*recipe.window).sub_(recipe.mean).div_(recipe.deviation)

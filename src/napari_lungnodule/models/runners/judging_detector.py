@@ -1,0 +1,113 @@
+"""Detection in two steps: propose places from a heat map, then judge each from close by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from ...core.progress import Progress, part, silent
+from ...core.volume import Volume
+from ..patches import Frame, cut, normalised
+from ..region import MARGIN_MM, Region
+from ..resampling import resample
+from ..tiling import half_size_map, peaks, separate
+from .base import Candidate, Detector
+
+if TYPE_CHECKING:
+    from ..networks.find_net import FindNet
+
+COARSE = 3
+"""Masses are searched for on a grid this many times coarser."""
+LEAST_MASS_MM = 18
+
+_LEAST_LOGIT = -7.0
+_ALWAYS_JUDGED, _MOST_JUDGED, _MASSES_JUDGED = 80, 1000, 8
+_PROPOSER_SHARE = 0.3
+_SECOND_LOOK_LOGIT = -3.0
+_SECOND_LOOKS = (
+    np.diag([-1.0, -1, -1]),
+    np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+)
+
+
+def judge_frame(position: np.ndarray, diameter_mm: float) -> Frame:
+    """Fine in the middle and wide at the rim, and wider still around a large nodule."""
+    return Frame.at(position, 0.8 * max(1, diameter_mm / 15), 28, flare=0.6)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    positions: np.ndarray
+    logits: np.ndarray
+    diameters: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Proposals:
+        return Proposals(self.positions[chosen], self.logits[chosen], self.diameters[chosen])
+
+    def __add__(self, other: Proposals) -> Proposals:
+        return Proposals(
+            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def separated(self, reach: float) -> Proposals:
+        """Surest first, without those nearer to a surer one than `reach` times its diameter."""
+        ranked = self[np.argsort(-self.logits, kind="stable")]
+        return ranked[separate(ranked.positions, np.maximum(3, reach * ranked.diameters))]
+
+
+class JudgingDetector(Detector):
+    network: FindNet
+
+    def search(self, scan: Volume, region: Region, progress: Progress = silent) -> list[Candidate]:
+        step = self.card.recipe.spacing_mm
+        nodules = self.propose(scan, region, step, part(progress, 0, 0.7))
+        sure = int((nodules.logits > -1.5).sum())
+        masses = self.propose(scan, region, COARSE * step, part(progress, 0.7, 0.75))
+        found = nodules[: sure + _ALWAYS_JUDGED] + masses[masses.diameters > LEAST_MASS_MM][:_MASSES_JUDGED]
+
+        verdicts = self.judge(scan, found, np.eye(3), part(progress, 0.75, 0.9))
+        unsettled = np.flatnonzero(self._blend(found, verdicts) > _SECOND_LOOK_LOGIT)
+        looks = [self.judge(scan, found[unsettled], turn, part(progress, 0.9, 0.9)) for turn in _SECOND_LOOKS]
+        verdicts[unsettled] = np.mean([verdicts[unsettled], *looks], axis=0)
+        found = Proposals(found.positions, self._blend(found, verdicts), found.diameters).separated(0.45)
+        confidences = self.probability(torch.from_numpy(found.logits)).tolist()
+        return list(map(Candidate, found.positions, confidences, found.diameters.tolist()))
+
+    @staticmethod
+    def _blend(found: Proposals, verdicts: np.ndarray) -> np.ndarray:
+        return _PROPOSER_SHARE * found.logits + (1 - _PROPOSER_SHARE) * verdicts
+
+    def propose(self, scan: Volume, region: Region, step_mm: float, progress: Progress = silent) -> Proposals:
+        recipe, spacing = self.card.recipe, scan.geometry.spacing
+        box = region.box(MARGIN_MM + 6 * step_mm)
+        grid = resample(scan.array, spacing, step_mm, box=box, window=recipe.window, device=self.device)
+
+        def network(tile: torch.Tensor) -> torch.Tensor:
+            return self.run(normalised(tile, recipe), self.network.propose)
+
+        heat = half_size_map(grid, network, self.budget, region, progress)
+        if heat is None:
+            return Proposals(np.empty((0, 3)), np.empty(0), np.empty(0))
+        positions, values = peaks(heat, _LEAST_LOGIT)
+        found = Proposals(positions, values[:, 0].astype(float), np.exp(values[:, 1].clip(0.7, 3.7)) * step_mm)
+        # A mass dents the lung mask deeper than a nodule does.
+        return found[region.holds(positions, MARGIN_MM + found.diameters / 6)][: 2 * _MOST_JUDGED].separated(0.3)[
+            :_MOST_JUDGED
+        ]
+
+    def judge(self, scan: Volume, found: Proposals, turn: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        recipe, verdicts = self.card.recipe, np.empty(len(found))
+        for first in range(0, len(found), 32):
+            progress(first / len(found), "Judging the candidates")
+            some = found[first : first + 32]
+            frames = [frame.turned(turn) for frame in map(judge_frame, some.positions, some.diameters)]
+            patches = torch.stack([cut(scan.array, scan.geometry.spacing, one, window=recipe.window) for one in frames])
+            verdicts[first : first + 32] = self.run(normalised(patches[:, None], recipe), self.network.judge).numpy()
+        return verdicts

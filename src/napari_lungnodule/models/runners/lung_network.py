@@ -1,0 +1,68 @@
+"""Lungs from a 3D network that sees the whole chest on a coarse grid."""
+
+import cc3d
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...core.box import Box
+from ...core.findings import LEFT_LUNG, RIGHT_LUNG
+from ...core.progress import Progress, silent
+from ...core.volume import AIR_HU, Volume
+from ..patches import normalised
+from ..resampling import Grid, interpolation, resample
+from .base import LungFinder
+
+_SLAB = 32
+_LEAST_PIECE = 0.1
+"""Of a lung's largest piece. Smaller ones are bowel gas, or air around the patient."""
+
+
+class LungNetwork(LungFinder):
+    """The network gives logits of the background, the right lung and the left, for sides that divide by 16."""
+
+    def lungs(self, scan: Volume, progress: Progress = silent) -> np.ndarray:
+        recipe, spacing = self.card.recipe, scan.geometry.spacing
+        progress(0, "Finding the lungs")
+        grid = resample(scan.array, spacing, recipe.spacing_mm, window=recipe.window, device=self.device)
+        progress(0.4, "Finding the lungs")
+        logits = self._logits(grid.values)
+        lungs = np.zeros(scan.geometry.shape, np.uint8)
+        for side, other in (RIGHT_LUNG, LEFT_LUNG), (LEFT_LUNG, RIGHT_LUNG):
+            progress(0.4 + 0.2 * side, "Finding the lungs")
+            lead = _without_strays(logits[side] - torch.maximum(logits[0], logits[other]))
+            _paint(lungs, side, Grid(lead.to(self.device), grid.origin, grid.step), spacing)
+        return lungs
+
+    def _logits(self, hu: Tensor) -> Tensor:
+        depth, height, width = hu.shape
+        # A few slices are mirrored until they look like a chest, as in training.
+        planes = np.pad(np.arange(depth), (0, max(-depth % 16, 32 - depth)), "symmetric")
+        padded = functional.pad(hu[planes], (0, -width % 16, 0, -height % 16), value=AIR_HU)
+        return self.run(normalised(padded, self.card.recipe)[None, None])[0, :, :depth, :height, :width]
+
+
+def _without_strays(lead: Tensor) -> Tensor:
+    pieces = cc3d.connected_components((lead > 0).numpy(), connectivity=6)
+    sizes = np.bincount(pieces.ravel())
+    stray = sizes < _LEAST_PIECE * sizes[1:].max(initial=0)
+    stray[0] = False
+    return lead.clamp(-4, 4).masked_fill_(torch.from_numpy(stray[pieces]), -4)
+
+
+def _paint(lungs: np.ndarray, label: int, lead: Grid, spacing: np.ndarray) -> None:
+    """Set the voxels where the interpolated lead is positive."""
+    coarse = Box.bounding((lead.values > 0).cpu().numpy())
+    if coarse.is_empty:
+        return
+    corners = lead.positions([np.subtract(coarse.start, 1), coarse.stop]) / spacing
+    box = Box.between(np.floor(corners[0]), np.ceil(corners[1])) & Box.whole(lungs.shape)
+    z, y, x = (
+        interpolation(lead, axis, np.arange(box.start[axis], box.stop[axis]) * spacing[axis]) for axis in range(3)
+    )
+    planes = (y @ lead.values @ x.T).flatten(1)
+    for first in range(0, len(z), _SLAB):
+        slab = lungs[box.slices][first : first + _SLAB]
+        inside = (z[first : first + _SLAB] @ planes > 0).cpu().numpy().reshape(slab.shape)
+        np.maximum(slab, inside.view(np.uint8) * np.uint8(label), out=slab)

@@ -1,0 +1,89 @@
+"""Ratings from a patch that is zoomed to the nodule, and from measurements taken in it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...core.box import Box
+from ...core.mask import Mask
+from ...core.ratings import SCALES
+from ...core.volume import Volume
+from ..card import Recipe
+from ..gradcam import grad_cam
+from ..patches import Frame, cut, normalised, spread
+from .base import Classifier, Rating
+
+if TYPE_CHECKING:
+    from ..networks.rate_net import RateNet
+
+GRADED = "malignancy", "texture", "spiculation", "lobulation", "margin", "sphericity", "subtlety"
+SUSPICION, GRADES, CALCIFICATION = 0, slice(1, 1 + len(GRADED)), slice(1 + len(GRADED), None)
+"""Where the outputs lie: a logit, each graded rating less 3, and a logit per kind of calcification."""
+OUTPUTS = 1 + len(GRADED) + SCALES["calcification"]
+MEASUREMENTS = 14
+
+_FLIPS = (), (1,), (2, 3), (1, 2, 3), (2,), (1, 3)
+
+
+def rating_frame(center: np.ndarray, extent_mm: float, recipe: Recipe) -> Frame:
+    return Frame.at(center, max(recipe.spacing_mm, extent_mm / (0.65 * recipe.size)), recipe.size)
+
+
+def measurements(hu: Tensor, inside: Tensor, frame: Frame) -> Tensor:
+    """Size, shape, density and surroundings. `inside` is the share of each voxel that the nodule fills."""
+    weights = inside.flatten() / inside.sum().clamp(min=1e-3)
+    volume = max(float(inside.sum()), 1.0) * abs(np.linalg.det(frame.axes))
+    offsets = frame.mapped(np.eye(3), -frame.center).view(-1, 3)
+    offsets = offsets - weights @ offsets
+    spreads = np.linalg.eigvalsh((offsets.T @ (offsets * weights[:, None])).numpy()).clip(0.05) ** 0.5
+    radius = (3 * volume / 4 / np.pi) ** (1 / 3)
+    size = [np.log(radius), *np.log(spreads * 5**0.5 / radius), np.log(spreads[2]), np.log(min(radius, 6))]
+
+    near = functional.avg_pool3d(functional.pad(inside[None], (1,) * 6), 3, 1)[0].flatten()
+    rim = (near > 0.02) * (1 - inside.flatten())
+    rim, core = rim / rim.sum().clamp(min=1e-3), weights * near**3
+    core = core / core.sum().clamp(min=1e-6)
+    hu = hu.flatten() / 400
+    mean = weights @ hu
+    density = [mean, (weights @ (hu - mean) ** 2).sqrt(), core @ hu, rim @ hu, rim @ (hu > -0.5).float()]
+    shares = [weights @ (hu > -0.75).float(), (weights @ (hu > 0.45).float()).sqrt(), core @ (hu > 0.7).float()]
+    return torch.cat([torch.tensor(size, dtype=torch.float32), torch.stack(density + shares)])
+
+
+def network_input(hu: Tensor, inside: Tensor, recipe: Recipe) -> Tensor:
+    return torch.stack([normalised(hu, recipe), 2 * inside])
+
+
+class MeasuringClassifier(Classifier):
+    network: RateNet
+
+    def rate(self, scan: Volume, mask: Mask) -> Rating:
+        outputs = self.outputs(scan, mask)
+        ratings = dict(zip(GRADED, (outputs[GRADES] + 3).clamp(1, 5).tolist(), strict=True))
+        ratings["calcification"] = float(outputs[CALCIFICATION].argmax() + 1)
+        return Rating(float(self.probability(outputs[SUSPICION])), ratings)
+
+    def outputs(self, scan: Volume, mask: Mask) -> Tensor:
+        _, patch, measured = self._inputs(scan, mask)
+        views = torch.stack([patch.flip(axes) for axes in _FLIPS])
+        return self.run(views, lambda batch: self.network(batch, measured))[:, 1].mean(0)
+
+    def explain(self, scan: Volume, mask: Mask) -> tuple[Box, np.ndarray]:
+        frame, patch, measured = self._inputs(scan, mask)
+        layer, patch = self.network.encoder.levels[1], patch[None].to(self.device)
+        evidence = grad_cam(layer, lambda: self.network(patch, measured)[:, 1, SUSPICION])
+        evidence = functional.interpolate(evidence[None], frame.shape, mode="trilinear")[0, 0]
+        box = frame.box(scan.geometry.spacing) & scan.geometry.box
+        return box, spread(evidence / evidence.max().clamp(min=1e-12), frame, scan.geometry.spacing, box)
+
+    def _inputs(self, scan: Volume, mask: Mask) -> tuple[Frame, Tensor, Tensor]:
+        recipe, spacing = self.card.recipe, scan.geometry.spacing
+        frame = rating_frame(mask.centroid * spacing, (mask.box.shape * spacing).max(), recipe)
+        hu, box = cut(scan.array, spacing, frame, window=recipe.window), mask.box.grown(1)
+        inside = cut(mask.within(box), spacing, frame, origin=box.start * spacing, mirror=False)
+        return frame, network_input(hu, inside, recipe), measurements(hu, inside, frame)[None].to(self.device)

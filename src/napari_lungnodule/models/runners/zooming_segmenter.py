@@ -1,0 +1,151 @@
+"""Outlines from a click: look, centre on what was seen, zoom until it fills half the patch, and look again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cc3d
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional
+
+from ...core.box import Box
+from ...core.mask import Mask
+from ...core.progress import Progress, silent
+from ...core.volume import Volume
+from ..card import Recipe
+from ..patches import Frame, cut, normalised, spread
+from ..region import MARGIN_MM, Region
+from ..resampling import resample
+from ..tiling import half_size_map, peaks, separate
+from .base import Candidate, Outline, Segmenter
+
+MASS_STEP_MM = 3.0
+_STEPS_MM = 0.55, 7.0
+_MOST_LOOKS = 5
+_FLIPS = (), (1, 2), (1, 3), (2, 3)
+
+
+def fitting_step(extent_mm: float, recipe: Recipe) -> float:
+    return float(np.clip(extent_mm / (0.53 * recipe.size), *_STEPS_MM))
+
+
+def network_input(hu: Tensor, frame: Frame, click: np.ndarray | None, recipe: Recipe) -> Tensor:
+    """Without a click, the network outlines every nodule that it sees."""
+    step = np.linalg.norm(frame.axes[:, 0])
+    spot = torch.zeros_like(hu) if click is None else 4 / frame.distances(click).div_(2 * step).square_().add_(1)
+    return torch.stack([normalised(hu, recipe), spot])
+
+
+def grid_facts(step_mm: float, spacing: np.ndarray) -> Tensor:
+    """Readers draw on the scan's own voxels, so their size shapes an outline."""
+    return torch.tensor(np.log([step_mm, spacing[0] / step_mm / 2, spacing[1:].mean() / step_mm]), dtype=torch.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    frame: Frame
+    scores: Tensor
+    """(outline, z, y, x) probabilities."""
+    inside: np.ndarray
+    """The one connected piece that the click means."""
+    presence: float
+
+    @property
+    def step(self) -> float:
+        return float(self.frame.axes[0, 0])
+
+    def positions(self, indices: np.ndarray) -> np.ndarray:
+        return self.frame.center - self.frame.reach + indices * self.step
+
+
+class ZoomingSegmenter(Segmenter):
+    def outline(self, scan: Volume, candidate: Candidate) -> Outline:
+        recipe, click = self.card.recipe, candidate.position
+        step = max(recipe.spacing_mm, fitting_step(candidate.diameter_mm or 0, recipe))
+        look = self._look(scan, Frame.at(click, step, recipe.size), click)
+        if candidate.diameter_mm is None and look.presence < self.card.threshold and self._is_solid(scan, click):
+            # From close by, the inside of a mass looks like any soft tissue.
+            wide = self._look(scan, Frame.at(click, MASS_STEP_MM, recipe.size), click)
+            look = max(look, wide, key=lambda one: one.presence)
+        presence = look.presence
+        for _ in range(_MOST_LOOKS):
+            frame, click, settled = self._reframed(look)
+            look = self._look(scan, frame, click, _FLIPS if settled else _FLIPS[:1])
+            if settled:
+                break
+        return self._on_scan(scan, look, presence)
+
+    def _is_solid(self, scan: Volume, position: np.ndarray) -> bool:
+        return bool((cut(scan.array, scan.geometry.spacing, Frame.at(position, 2, 6)) > -300).float().mean() > 0.6)
+
+    def _look(self, scan: Volume, frame: Frame, click: np.ndarray, flips: tuple[tuple[int, ...], ...] = ((),)) -> _Look:
+        recipe, spacing, step = self.card.recipe, scan.geometry.spacing, frame.axes[0, 0]
+        patch = network_input(cut(scan.array, spacing, frame, window=recipe.window), frame, click, recipe)
+        facts = grid_facts(step, spacing)[None].to(self.device)
+        logits, presence = self.run_all(
+            torch.stack([patch.flip(axes) for axes in flips]), lambda batch: self.network(batch, facts)
+        )
+        scores = torch.stack([one.flip(axes) for one, axes in zip(logits.sigmoid(), flips, strict=True)]).mean(0)
+        # The piece with the highest score near the click. A faint nodule still gets its likeliest voxels.
+        best = np.unravel_index(int((scores[0] * patch[1]).argmax()), frame.shape)
+        pieces = cc3d.connected_components(
+            (scores[0] >= min(0.5, 0.7 * float(scores[0][best]))).numpy(), connectivity=6
+        )
+        inside = pieces == pieces[best]
+        scores = (scores / min(1.0, 1.4 * float(scores[0].numpy()[inside].max()) + 1e-6)).clamp_(max=1)
+        return _Look(frame, scores, inside, float(self.probability(presence.mean())))
+
+    def _reframed(self, look: _Look) -> tuple[Frame, np.ndarray, bool]:
+        """The next frame, a click deep inside, and whether the nodule's size is known."""
+        recipe, piece = self.card.recipe, Mask.of(look.inside)
+        voxels = piece.indices()
+        depth = ndimage.distance_transform_edt(np.pad(piece.array, 1))[1:-1, 1:-1, 1:-1][piece.array]
+        deepest = voxels[np.argmax(depth - 0.5 * np.linalg.norm(voxels - piece.centroid, axis=1))]
+        step = fitting_step(max(piece.box.shape) * look.step, recipe)
+        overflows = min(piece.box.start) == 0 or max(piece.box.stop) == recipe.size
+        if overflows:
+            step = max(step, min(1.6 * look.step, _STEPS_MM[1]))
+        middle = (np.add(piece.box.start, piece.box.stop) - 1) / 4 + piece.centroid / 2
+        settled = not overflows and 0.75 < step / look.step < 1.33
+        return Frame.at(look.positions(middle), step, recipe.size), look.positions(deepest), settled
+
+    def _on_scan(self, scan: Volume, look: _Look, presence: float) -> Outline:
+        spacing = scan.geometry.spacing
+        near = ndimage.maximum_filter(look.inside, 7) & (look.inside | (look.scores[0] < 0.5).numpy())
+        low, high = (
+            look.positions(np.array(corner)) / spacing for corner in (Box.bounding(near).start, Box.bounding(near).stop)
+        )
+        box = Box.between(np.floor(low), np.ceil(high)) & scan.geometry.box
+        if box.is_empty:
+            return Outline(Mask.of(np.zeros((1, 1, 1))), 0.0)
+        consensus, tight, generous = spread(look.scores * torch.from_numpy(near), look.frame, spacing, box)
+        # A nodule thinner than a slice may peak between two.
+        inside = consensus > min(0.5, 0.9 * consensus.max())
+        others = {"tight": inside & (tight > min(0.5, 0.9 * tight.max())), "generous": inside | (generous > 0.5)}
+        return Outline(
+            Mask.of(inside, box.start), presence, {name: Mask.of(one, box.start) for name, one in others.items()}
+        )
+
+    def search(self, scan: Volume, region: Region, progress: Progress = silent) -> list[Candidate]:
+        recipe, spacing = self.card.recipe, scan.geometry.spacing
+        box = region.box(2 * MARGIN_MM)
+        grid = resample(scan.array, spacing, recipe.spacing_mm, box=box, window=recipe.window, device=self.device)
+        facts = grid_facts(recipe.spacing_mm, spacing)[None].to(self.device)
+
+        def network(tile: Tensor) -> Tensor:
+            unclicked = torch.cat([normalised(tile, recipe), torch.zeros_like(tile)], 1)
+            return self.run(unclicked, lambda batch: functional.avg_pool3d(self.network(batch, facts)[0][:, :1], 2))
+
+        heat = half_size_map(grid, network, self.budget, region, progress)
+        positions = peaks(heat, -3)[0] if heat else np.empty((0, 3))
+        positions = positions[region.holds(positions)][:1000]
+        positions = positions[separate(positions, np.full(len(positions), 6))][:150]
+        found = []
+        for position in positions:
+            progress(1, "Judging the candidates")
+            look = self._look(scan, Frame.at(position, recipe.spacing_mm, recipe.size), position)
+            found.append(Candidate(position, look.presence))
+        return sorted(found, key=lambda candidate: -(candidate.confidence or 0))

@@ -1,0 +1,74 @@
+"""A heat map of a large volume, tile by tile, and its peaks."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..core.box import Box
+from ..core.progress import Progress
+from .region import Region
+from .resampling import Grid
+
+NOTHING = -20.0
+"""The logit where nothing was searched."""
+
+_HALO = 8
+
+
+def half_size_map(
+    grid: Grid, network: Callable[[Tensor], Tensor], budget: int, region: Region, progress: Progress
+) -> Grid | None:
+    """The (channel, z, y, x) output of a network that halves its input. Tiles outside the region are passed over."""
+    shape = np.array(grid.values.shape)
+    rounded = -(-shape // 8) * 8
+    values = functional.pad(
+        grid.values[None], [n for extra in (rounded - shape)[::-1] for n in (0, extra)], "replicate"
+    )
+    # The cuts depend on the shape and the budget alone, so a scan always gives the same map.
+    counts = np.ones(3, int)
+    while (rounded / counts + 2 * _HALO).prod() > budget and (rounded / counts).max() > 2 * _HALO:
+        counts[np.argmax(rounded / counts)] += 1
+    edges = [np.linspace(0, size // 8, count + 1).astype(int) * 8 for size, count in zip(rounded, counts, strict=True)]
+    result = None
+    for done, place in enumerate(product(*map(range, counts))):
+        progress(done / counts.prod(), "Searching for nodules")
+        core = Box.between(*([axis[i + end] for axis, i in zip(edges, place, strict=True)] for end in (0, 1)))
+        if not region.touches(grid.positions(core.start), grid.positions(core.stop)):
+            continue
+        tile = core.grown(_HALO) & Box.whole(rounded)
+        output = network(values[(None, ..., *tile.slices)])[0]
+        if result is None:
+            result = torch.full((len(output), *(rounded // 2).tolist()), NOTHING)
+        result[(..., *_halved(core).slices)] = output[(..., *_halved(core).slices_in(_halved(tile)))]
+    return None if result is None else Grid(result, grid.origin + grid.step / 2, 2 * grid.step)
+
+
+def _halved(box: Box) -> Box:
+    return Box.between(np.array(box.start) // 2, np.array(box.stop) // 2)
+
+
+def peaks(heat: Grid, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the first channel's local maxima above `least`, highest first, and every channel's value there."""
+    maps = heat.values.numpy()
+    logits = np.pad(maps[0], 1, constant_values=NOTHING)
+    cells = np.argwhere(maps[0] > least)
+    offsets = np.array(list(product((-1, 0, 1), repeat=3)))
+    around = logits[tuple(np.moveaxis(cells[:, None] + 1 + offsets, 2, 0))]
+    highest = np.flatnonzero(around.argmax(axis=1) == len(offsets) // 2)
+    highest = highest[np.argsort(-around[highest].max(axis=1), kind="stable")]
+    cells, around = cells[highest], around[highest]
+    weights = np.exp(around - around.max(axis=1, keepdims=True))
+    return heat.positions(cells + weights @ offsets / weights.sum(axis=1, keepdims=True)), maps[(..., *cells.T)].T
+
+
+def separate(positions: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Indices of the marks that lie outside the radius of every kept mark before them."""
+    kept: list[int] = []
+    for index, position in enumerate(positions):
+        if (np.linalg.norm(positions[kept] - position, axis=1) > radii[kept]).all():
+            kept.append(index)
+    return np.array(kept, int)

@@ -1,0 +1,1 @@
+"""Training: prepared data, augmentation, one task per kind of network, and the one loop."""

@@ -1,0 +1,75 @@
+"""Random changes that a nodule's truth survives: pose, scanner and slice thickness."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from scipy import ndimage
+from torch import Tensor
+
+_NOISE_SIDE = 144
+
+
+def random_turn(rng: Generator, spin: float = 180, tilt: float = 10, flips: tuple[int, ...] = (0, 1, 2)) -> np.ndarray:
+    """For `Frame.turned`: up to `spin` degrees about z and `tilt` about the others, and a coin toss for each flip."""
+    turn = np.diag([rng.choice((-1.0, 1.0)) if axis in flips else 1.0 for axis in range(3)])
+    for (first, second), limit in ((1, 2), spin), ((0, 1), tilt), ((0, 2), tilt):
+        angle, about = np.radians(rng.uniform(-limit, limit)), np.eye(3)
+        about[first, first] = about[second, second] = np.cos(angle)
+        about[first, second], about[second, first] = -np.sin(angle), np.sin(angle)
+        turn = about @ turn
+    return turn
+
+
+def random_scale(rng: Generator, spread: float) -> float:
+    """Between 1 / (1 + `spread`) and 1 + `spread`."""
+    return float((1 + spread) ** rng.uniform(-1, 1))
+
+
+def thick_slices(rng: Generator, depth: int, thickness: float) -> Tensor:
+    """The matrix that averages a patch's planes into slices `thickness` planes thick, and interpolates them back."""
+    planes = np.arange(depth)
+    slices = np.arange(-rng.uniform(0, thickness), depth + thickness, thickness)
+    apart = np.abs(np.clip(slices, 0, depth - 1)[:, None] - planes)
+    average = np.clip(thickness / 2 + 0.5 - apart, 0, 1)
+    back = np.maximum(0, 1 - np.abs(planes[:, None] - slices) / thickness)
+    return torch.from_numpy((back @ (average / average.sum(axis=1, keepdims=True))).astype(np.float32))
+
+
+def along_z(matrix: Tensor, patch: Tensor) -> Tensor:
+    return (matrix @ patch.flatten(-2)).view(patch.shape)
+
+
+def other_scanner(hu: Tensor, rng: Generator, strength: float = 1.0) -> Tensor:
+    """A (z, y, x) patch with another kernel, dose, calibration and contrast agent."""
+    if rng.random() < 0.5 * strength:
+        sharpness = rng.uniform(-0.22, 0.4)
+        hu = _sharpening(hu.shape[-2], sharpness) @ hu @ _sharpening(hu.shape[-1], sharpness).T
+    if rng.random() < 0.3 * strength:
+        hu = hu + rng.uniform(-40, 120) * ((hu + 300) / 300).clamp_(0, 1)
+    hu = hu * (1 + rng.normal(0, 0.025 * strength)) + rng.normal(0, 15 * strength)
+    return hu.add_(_noise(rng, hu.shape), alpha=rng.uniform(0, 10) + strength * 90 * rng.random() ** 3)
+
+
+def _sharpening(size: int, amount: float) -> Tensor:
+    neighbours = torch.diag(torch.ones(size - 1), 1) + torch.diag(torch.ones(size - 1), -1)
+    return torch.diag(1 + amount * neighbours.sum(1)) - amount * neighbours
+
+
+@cache
+def _noise_banks() -> list[Tensor]:
+    """Noise of unit strength, from a sharp thin-slice scan's to a smooth thick one's. Drawing it afresh is slow."""
+    white = np.random.default_rng(0).standard_normal((_NOISE_SIDE,) * 3, np.float32)
+    banks = [
+        ndimage.gaussian_filter(white, (z, xy, xy), mode="wrap") for z, xy in ((0, 0), (0.6, 0.5), (1.2, 0.4), (1, 0.8))
+    ]
+    return [torch.from_numpy(bank / bank.std()) for bank in banks]
+
+
+def _noise(rng: Generator, shape: torch.Size) -> Tensor:
+    if max(shape) >= _NOISE_SIDE:
+        return torch.from_numpy(rng.standard_normal(tuple(shape), np.float32))
+    banks = _noise_banks()
+    starts = rng.integers(0, _NOISE_SIDE - np.array(shape))
+    return banks[rng.integers(len(banks))][tuple(map(slice, starts, starts + shape))]

@@ -1,0 +1,186 @@
+"""Cases as training reads them: arrays on disk that are mapped when needed, so memory does not grow with their number.
+
+Positions are millimetres along the array's axes, as in `models.patches`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.geometry import Geometry
+from ..core.mask import Mask
+from ..core.volume import Source, Volume
+from ..models.patches import Frame, Window, cut
+from ..models.region import Region
+
+CONSENSUS, TIGHT, GENEROUS = range(3)
+"""A lesion's outlines: the voxels that half, all and any of its readers took."""
+
+AGREED = 3
+"""A nodule that this many readers outlined is certainly one."""
+
+
+@lru_cache(96)
+def _mapped(path: str) -> np.ndarray:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    item: Item
+    label: int
+    start: np.ndarray
+    center: np.ndarray
+    diameter_mm: float
+    extent_mm: float
+    """The longest side of its box."""
+    readers: int
+    """`AGREED` where the data set has no separate readers."""
+    drawn: int
+    """How many readers' own outlines are known."""
+    ratings: Mapping[str, Sequence[int]]
+    subject: bool
+
+    @property
+    def voxels(self) -> np.ndarray:
+        """(outline, z, y, x), with the first voxel at the index `start`."""
+        return self.item.array(f"nodule-{self.label}")
+
+    @property
+    def mask(self) -> Mask:
+        return Mask.of(self.voxels[CONSENSUS], self.start)
+
+    def cut(self, frame: Frame, outlines: int | slice = CONSENSUS) -> Tensor:
+        """The share of each of the patch's voxels that lies inside."""
+        origin = self.start * self.item.spacing
+        return cut(self.voxels[outlines], self.item.spacing, frame, origin=origin, mirror=False)
+
+    def point_inside(self, rng: np.random.Generator) -> np.ndarray:
+        inside = np.argwhere(self.voxels[CONSENSUS])
+        return (self.start + inside[rng.integers(len(inside))] + rng.uniform(-0.4, 0.4, 3)) * self.item.spacing
+
+
+@dataclass(eq=False)
+class Item:
+    """One prepared case."""
+
+    folder: Path
+    patient: str
+    whole: bool
+    outlined: bool
+    shape: tuple[int, ...]
+    spacing: np.ndarray
+    ignored: np.ndarray
+    """Rows of (z, y, x, radius)."""
+    rejected: np.ndarray
+    coarse_origin: np.ndarray
+    coarse_step: np.ndarray
+    lesions: list[Lesion] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, folder: Path, patient: str) -> Item:
+        facts = json.loads((folder / "facts.json").read_text())
+        spheres = (np.reshape(facts[name], (-1, 4)) for name in ("ignored", "rejected"))
+        coarse = np.array(facts["coarse"])
+        spacing, shape = np.array(facts["spacing"]), tuple(facts["shape"])
+        item = cls(folder, patient, facts["whole"], facts["outlined"], shape, spacing, *spheres, *coarse)  # type: ignore[call-arg]
+        for lesion in facts["lesions"]:
+            item.lesions.append(Lesion(item, **lesion | {name: np.array(lesion[name]) for name in ("start", "center")}))
+        return item
+
+    def array(self, name: str) -> np.ndarray:
+        """Each has "image". A whole scan also has "lungs", and at 2 mm "coarse-image" and "coarse-lungs"."""
+        return _mapped(f"{self.folder}/{name}.npy")
+
+    @property
+    def size_mm(self) -> np.ndarray:
+        return (np.array(self.shape) - 1) * self.spacing
+
+    def scan(self) -> Volume:
+        geometry = Geometry.from_axes(self.shape, self.spacing)
+        return Volume(self.array("image"), geometry, Source(geometry))
+
+    def region(self) -> Region:
+        return Region(self.shape, self.spacing, self.array("lungs") if self.whole else None)
+
+    def cut(self, frame: Frame, window: Window) -> Tensor:
+        """HU, mirrored beyond the image's edges."""
+        if self.whole and np.linalg.norm(frame.axes, axis=1).min() > 1.1 * self.coarse_step.max():
+            return cut(self.array("coarse-image"), self.coarse_step, frame, origin=self.coarse_origin, window=window)
+        return cut(self.array("image"), self.spacing, frame, window=window)
+
+    def cut_lungs(self, frame: Frame, mirror: bool = True) -> Tensor:
+        """The share of each voxel that is right lung, and left lung."""
+        return cut(self.array("coarse-lungs"), self.coarse_step, frame, origin=self.coarse_origin, mirror=mirror) / 255
+
+    def cut_lesions(self, frame: Frame) -> Tensor:
+        """The share of each voxel that lies in any nodule."""
+        shares = torch.zeros(frame.shape)
+        for lesion in self.lesions_near(frame):
+            shares = torch.maximum(shares, lesion.cut(frame))
+        return shares
+
+    def lesions_near(self, frame: Frame) -> list[Lesion]:
+        reach = frame.reach
+        return [one for one in self.lesions if (np.abs(one.center - frame.center) < reach + one.extent_mm).all()]
+
+    def covers(self, frame: Frame) -> Tensor:
+        """Which of a patch's voxels lie in the image, and not in its mirror."""
+        offsets = frame.mapped(
+            np.diag(2 / (self.size_mm + self.spacing)), -self.size_mm / (self.size_mm + self.spacing)
+        )
+        offsets = offsets.abs_()
+        return torch.maximum(torch.maximum(offsets[..., 0], offsets[..., 1]), offsets[..., 2]) <= 1
+
+    def clearance(self, positions: np.ndarray, spheres: np.ndarray | None = None) -> np.ndarray:
+        """How far each of (n, 3) positions lies outside every nodule's ball, or outside the given spheres."""
+        if spheres is None:
+            spheres = np.reshape([[*one.center, one.extent_mm / 2] for one in self.lesions], (-1, 4))
+        distances = np.linalg.norm(np.reshape(positions, (-1, 1, 3)) - spheres[:, :3], axis=2) - spheres[:, 3]
+        return distances.min(axis=1, initial=np.inf)
+
+    def random_position(self, rng: np.random.Generator) -> np.ndarray:
+        """Anywhere in a crop; in or on the lungs of a whole scan."""
+        if not self.whole:
+            return rng.uniform(0, self.size_mm)
+        lungs = self.array("coarse-lungs")
+        indices = rng.integers(0, lungs.shape[1:], (256, 3))
+        chosen = indices[np.argmax(lungs[(slice(None), *indices.T)].any(axis=0))]
+        return self.coarse_origin + chosen * self.coarse_step + rng.normal(0, 2, 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The items of one split."""
+
+    items: Sequence[Item]
+
+    @cached_property
+    def scans(self) -> list[Item]:
+        return [item for item in self.items if item.whole]
+
+    @cached_property
+    def crops(self) -> list[Item]:
+        return [item for item in self.items if not item.whole]
+
+    @cached_property
+    def lesions(self) -> list[Lesion]:
+        return [lesion for item in self.items for lesion in item.lesions if lesion.subject]
+
+    @cached_property
+    def outlined(self) -> list[Lesion]:
+        return [lesion for lesion in self.lesions if lesion.item.outlined]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    train: Part
+    validation: Part

@@ -1,0 +1,88 @@
+"""Real nodules set into other lungs, at any size.
+
+Crops show few nodules at the hilum or on the diaphragm, and LIDC outlines no mass over about 30 mm.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ..models.patches import Frame, Window
+from .augment import random_turn
+from .data import AGREED, CONSENSUS, GENEROUS, Item, Lesion, Part
+
+_LUNG_HU = -870
+
+
+@dataclass(frozen=True, eq=False)
+class Graft:
+    donor: Lesion
+    host: Item
+    center: np.ndarray
+    zoom: float
+    turn: np.ndarray
+
+    @property
+    def diameter_mm(self) -> float:
+        return self.donor.diameter_mm * self.zoom
+
+    @property
+    def extent_mm(self) -> float:
+        return self.donor.extent_mm * self.zoom
+
+    def cut(self, frame: Frame, window: Window) -> tuple[Tensor, Tensor]:
+        """The host's HU with the graft in place, and the share of each voxel that the graft fills."""
+        back = self.turn / self.zoom
+        there = Frame(
+            self.donor.center + back @ (frame.center - self.center), back @ frame.axes, frame.shape, frame.flare
+        )
+        outlines, host = self.donor.cut(there, slice(None)), self.host.cut(frame, window)
+        # Readers draw inside a nodule's blurred edge, which has to come along.
+        weight = (4 * _blurred(outlines[GENEROUS])).clamp_(max=1)
+        density = (self.donor.item.cut(there, window).clamp_(max=120) - _LUNG_HU).clamp_(min=0) * weight
+        lung = self.host.cut_lungs(frame).sum(0)
+        grafted = torch.maximum(host, torch.minimum(host + density, _LUNG_HU + density + 60 * weight))
+        return torch.lerp(host, grafted, (3 * lung).clamp_(max=1)), outlines[CONSENSUS] * lung
+
+
+def _blurred(patch: Tensor) -> Tensor:
+    for axis in range(3):
+        padded = functional.pad(patch.movedim(axis, -1), (1, 1))
+        patch = ((padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]) / 3).movedim(-1, axis)
+    return patch
+
+
+class Grafter:
+    """False where the data has no whole scan or no outlined nodule."""
+
+    def __init__(self, part: Part) -> None:
+        self._hosts = part.scans
+        self._nodules = [lesion for lesion in part.outlined if lesion.readers >= AGREED]
+        solid = [one for one in self._nodules if np.mean(one.ratings.get("texture") or 5) >= 4.5]
+        self._large = [lesion for lesion in solid if lesion.diameter_mm >= 10]
+
+    def __bool__(self) -> bool:
+        return bool(self._hosts and self._large)
+
+    def nodule(self, rng: Generator) -> Graft:
+        return self._graft(self._nodules[rng.integers(len(self._nodules))], 1.0, rng, tilt=0)
+
+    def mass(self, rng: Generator) -> Graft:
+        donor = self._large[rng.integers(len(self._large))]
+        return self._graft(donor, 24 * 3.6 ** rng.random() / donor.diameter_mm, rng, tilt=90)
+
+    def _graft(self, donor: Lesion, zoom: float, rng: Generator, tilt: float) -> Graft:
+        host, radius = self._hosts[rng.integers(len(self._hosts))], donor.diameter_mm * zoom / 2
+        # At least the inner part of it has to lie in the lung, and clear of real nodules.
+        for _ in range(20):
+            center = host.random_position(rng)
+            inside = host.cut_lungs(Frame.at(center, max(1.0, radius / 3), 4)).sum(0).mean() > 0.75
+            if inside and host.clearance(center)[0] > radius + 5:
+                break
+        return Graft(donor, host, center, zoom, random_turn(rng, tilt=tilt))

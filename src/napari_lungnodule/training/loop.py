@@ -1,0 +1,90 @@
+"""The one training loop: seeded, resumable, in mixed precision."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..core.errors import ModelError
+from ..core.progress import Progress
+from ..models.runners.base import Model
+from ..models.runtime import channels_last, mixed_precision
+from ..models.spec import Schedule
+from .optimizers import make_optimizer
+from .tasks.base import Task
+
+_ROUNDS = 10
+_SCORED_ROUNDS = (2, 5, 8, 10)
+_SAVE_SECONDS = 60
+
+
+@dataclass
+class History:
+    losses: list[float] = field(default_factory=list)
+    scores: dict[int, float] = field(default_factory=dict)
+    """The validation score after some of the steps."""
+
+
+def fit(model: Model, task: Task, schedule: Schedule, seed: int, checkpoint: Path, progress: Progress) -> History:
+    """Train `model.network` in place, from `checkpoint` if there is one. A resumed run ends as an unbroken one does."""
+    network, device = model.network, model.device
+    steps = math.ceil(schedule.epochs * task.epoch / schedule.batch) if schedule.epochs else schedule.steps
+    optimizer = make_optimizer(network.parameters(), schedule)
+    scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
+    history, parts = History(), {"network": network, "optimizer": optimizer, "scaler": scaler}
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for name, part in parts.items():
+            part.load_state_dict(saved[name])  # type: ignore[attr-defined]
+        history, task.state = History(**saved["history"]), saved["task"]
+
+    def save() -> None:
+        state = {name: part.state_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
+        torch.save(state | {"history": vars(history), "task": task.state}, checkpoint.with_suffix(".partial"))
+        checkpoint.with_suffix(".partial").replace(checkpoint)
+
+    round_starts = {steps * place // _ROUNDS for place in range(_ROUNDS)}
+    scored = {max(1, steps * place // _ROUNDS) for place in _SCORED_ROUNDS}
+    saved_at = time.monotonic()
+    for step in range(len(history.losses), steps):
+        progress(step / steps, _status(history, task.metric))
+        rng = np.random.default_rng([seed, step])
+        torch.manual_seed(int(rng.integers(2**31)))
+        if step in round_starts:
+            network.eval()
+            task.refresh(model, step / steps, rng)
+        if not network.training:
+            network.train()
+        batch = {name: channels_last(values.to(device)) for name, values in task.batch(rng, schedule.batch).items()}
+        with mixed_precision(device):
+            loss = task.loss(network, batch)
+        if not math.isfinite(loss.item()):
+            raise ModelError(f"Training diverged at step {step}. Try a lower learning rate.")
+        optimizer.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
+        for group in optimizer.param_groups:
+            group["lr"] = schedule.learning_rate * schedule.rate(step / steps)
+        scaler.step(optimizer)
+        scaler.update()
+        history.losses.append(loss.item())
+        if step + 1 in scored:
+            network.eval()
+            history.scores[step + 1] = float(task.score(model))
+        if step + 1 == steps or time.monotonic() - saved_at > _SAVE_SECONDS:
+            save()
+            saved_at = time.monotonic()
+    network.eval()
+    return history
+
+
+def _status(history: History, metric: str) -> str:
+    loss = f", loss {np.mean(history.losses[-100:]):.3f}" if history.losses else ""
+    score = f", validation {metric} {[*history.scores.values()][-1]:.3f}" if history.scores else ""
+    return f"Training{loss}{score}"

@@ -1,0 +1,181 @@
+"""From labelled data to a model folder."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import __version__
+from ..core.errors import LungNoduleError, ModelError, WriteError
+from ..core.progress import Progress, part, silent
+from ..datasets import Case, Split
+from ..datasets.splits import lot
+from ..models.card import CARD_FILE, WEIGHTS_FILE, Card
+from ..models.catalog import find_card
+from ..models.loading import packed_weights, trained_network
+from ..models.runtime import find_device, placed
+from ..models.spec import ModelSpec, Preset, Schedule, find_spec
+from .curves import write_curves
+from .data import Part, TrainingData
+from .loop import fit
+from .preparing import prepare
+from .tasks.base import Task
+
+FOLDS = 5
+_FINE_TUNING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to train. Whatever is left out comes from the architecture's preset."""
+
+    architecture: str | None = None
+    start_from: str | None = None
+    """A trained model's name or folder, to fine-tune. It decides the architecture, size and options."""
+    size: str = "compact"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Of the network or of its task."""
+    steps: int | None = None
+    batch: int | None = None
+    learning_rate: float | None = None
+    fold: int | None = None
+    """Validate on this fifth of the patients, from 1, in place of the usual validation part."""
+    seed: int = 0
+
+
+def train(
+    plan: Plan,
+    cases: Sequence[Case],
+    folder: Path,
+    *,
+    cache: Path | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Card:
+    """Write a model folder. Until it is whole, the work lies in a hidden folder beside it, and the same call resumes."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise WriteError(f"{folder} exists already. Choose another name, or remove it first.")
+    spec, preset, card = _resolve(plan, folder.name)
+    learning, validating = _divide(cases, plan.fold)
+    work = folder.with_name(f".{folder.name}.training")
+    work.mkdir(parents=True, exist_ok=True)
+    items = prepare([*learning, *validating], cache or work / "data", part(progress, 0, 0.02))
+    data = TrainingData(Part(items[: len(learning)]), Part(items[len(learning) :]))
+
+    torch.manual_seed(plan.seed)
+    task = _task_class(spec)(card, data, **preset.task)
+    network = trained_network(card) if plan.start_from else spec.build(**card.options)
+    if not plan.start_from:
+        task.start(network)
+    model = spec.runner(card, placed(network, find_device(device)).eval(), find_device(device))
+    before = task.score(model) if plan.start_from else math.nan
+
+    # A checkpoint only serves the run that made it.
+    key = sha256(repr((plan, card.to_json(), [item.folder.name for item in items])).encode()).hexdigest()[:12]
+    history = fit(model, task, preset.schedule, plan.seed, work / f"{key}.checkpoint", part(progress, 0.02, 0.99))
+    scores = {"before": before, "after": [*history.scores.values()][-1]}
+    record = {
+        "data": _describe(learning),
+        "validation": _describe(validating),
+        "credit": sorted({case.credit for case in learning} - {""}),
+        f"validation {task.metric}": {when: round(score, 4) for when, score in scores.items() if not math.isnan(score)},
+        "started from": find_card(plan.start_from).name if plan.start_from else None,
+        "steps": len(history.losses),
+        "batch": preset.schedule.batch,
+        "seed": plan.seed,
+        "version": __version__,
+    }
+    card = Card.model_validate(json.loads(card.to_json()) | {"training": record} | task.finish(model))
+
+    finished = work / "model"
+    finished.mkdir(exist_ok=True)
+    (finished / WEIGHTS_FILE).write_bytes(packed_weights(network))
+    (finished / CARD_FILE).write_text(card.to_json(), "utf-8")
+    write_curves(history, task.metric, card.name, finished / "curves.png")
+    if folder.exists():
+        folder.rmdir()
+    finished.rename(folder)
+    shutil.rmtree(work, ignore_errors=True)
+    return find_card(folder)
+
+
+def _resolve(plan: Plan, name: str) -> tuple[ModelSpec, Preset, Card]:
+    base = find_card(plan.start_from) if plan.start_from else None
+    if base and base.folder is None:
+        raise ModelError(f"'{base.name}' has no network to fine-tune.")
+    if base and plan.architecture not in (None, base.architecture):
+        raise ModelError(f"'{base.name}' is a {base.architecture}, not a {plan.architecture}.")
+    spec = find_spec(base.architecture if base else plan.architecture or "")
+    size = base.size if base else plan.size
+    if size not in spec.presets:
+        raise ModelError(f"{spec.name} has no size '{size}'. Its sizes: {', '.join(spec.presets)}.")
+    preset = spec.presets[size]
+    task_options = {key: value for key, value in plan.options.items() if key in preset.task}
+    options = {key: value for key, value in plan.options.items() if key not in preset.task}
+    preset = replace(preset, task={**preset.task, **task_options}, schedule=_schedule(plan, preset.schedule))
+    if base:
+        if options:
+            raise ModelError(f"Fine-tuning keeps the network as it is, so it cannot set {', '.join(options)}.")
+        changes = {"name": name, "scores": {}, "licence": "", "summary": f"{base.name}, fine-tuned."}
+        return spec, preset, base.model_copy(update=changes)
+    try:
+        spec.build(**{**preset.options, **options})
+    except (TypeError, ValueError, KeyError) as error:
+        raise ModelError(f"{spec.name} cannot be built with these options: {error}.") from error
+    card = Card(
+        name=name,
+        stage=spec.runner.stage,
+        summary=spec.summary,
+        architecture=spec.name,
+        size=size,
+        options={**preset.options, **options},
+        recipe=preset.recipe,
+        weaknesses=spec.weaknesses,
+        citation=spec.citation,
+    )
+    return spec, preset, card
+
+
+def _schedule(plan: Plan, schedule: Schedule) -> Schedule:
+    if plan.start_from:
+        shorter = math.ceil(schedule.steps * _FINE_TUNING_SHARE / 2)
+        epochs = schedule.epochs and math.ceil(schedule.epochs * _FINE_TUNING_SHARE)
+        schedule = replace(
+            schedule, steps=shorter, epochs=epochs, learning_rate=schedule.learning_rate * _FINE_TUNING_SHARE
+        )
+    if plan.steps:
+        schedule = replace(schedule, steps=plan.steps, epochs=None)
+    return replace(
+        schedule, batch=plan.batch or schedule.batch, learning_rate=plan.learning_rate or schedule.learning_rate
+    )
+
+
+def _divide(cases: Sequence[Case], fold: int | None) -> tuple[list[Case], list[Case]]:
+    """The cases to learn from and those to validate on. Test patients are never read."""
+    usable = [case for case in cases if case.split is not Split.TEST]
+    patients = sorted({case.patient for case in usable}, key=lambda patient: lot(patient, "fold"))
+    if len(patients) < 2:
+        raise LungNoduleError(f"Training needs two or more patients outside the test split, and has {len(patients)}.")
+    aside = set(patients[fold - 1 :: FOLDS]) if fold else {c.patient for c in usable if c.split is Split.VALIDATION}
+    if not 0 < len(aside) < len(patients):
+        aside = set(patients[::FOLDS])
+    return [case for case in usable if case.patient not in aside], [case for case in usable if case.patient in aside]
+
+
+def _describe(cases: Sequence[Case]) -> dict[str, int]:
+    scans = sum(case.whole for case in cases)
+    return {"patients": len({case.patient for case in cases}), "whole scans": scans, "crops": len(cases) - scans}
+
+
+def _task_class(spec: ModelSpec) -> type[Task]:
+    module, name = spec.task.split(":")
+    return getattr(import_module(module if "." in module else f"{__package__}.tasks.{module}"), name)

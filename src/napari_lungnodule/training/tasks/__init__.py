@@ -1,0 +1,1 @@
+"""What each kind of network learns from: its batches, its loss and its validation score."""

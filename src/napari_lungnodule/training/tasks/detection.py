@@ -1,0 +1,155 @@
+"""Training a detector's proposer and judge together, each on the false marks that it finds hardest."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from ...models.card import Card
+from ...models.networks.find_net import FindNet
+from ...models.runners.base import Searcher
+from ...models.runners.judging_detector import JudgingDetector
+from ..data import AGREED, Part, TrainingData
+from ..detection_samples import DetectionSampler
+from ..losses import binary_loss, weighted_mean
+from ..mining import DIAMETER, ITEM, JUDGED, POSITION, PROPOSED, draw_hard, is_false, mine
+from .base import Batch, Lottery, Task, stacked
+
+_POOLS = "scan marks", "crop marks"
+_SCANS_MINED, _CROPS_MINED = 6, 700
+_PROPOSER_SHARE = 0.28
+_LUNGS_MM3 = 6e6
+"""Crops of this volume count as one scan, when false marks are counted."""
+_FALSE_MARKS_A_SCAN = 0.8
+
+
+class SearchTask(Task):
+    """How any model that searches is validated, on crops and whole scans together."""
+
+    metric = "CPM"
+
+    def score(self, model: Searcher) -> float:
+        hits, false, scans = _tally(model, self.data.validation)
+        allowed = (2.0 ** np.arange(-3, 4) * scans).astype(int).clip(max=len(false) - 1)
+        return float((hits[:, None] > false[allowed]).mean()) if len(hits) else np.nan
+
+    def finish(self, model: Searcher) -> dict[str, Any]:
+        hits, false, scans = _tally(model, self.data.validation)
+        if len(hits) < 30:
+            return {}
+        allowed = min(int(_FALSE_MARKS_A_SCAN * scans), len(false) - 2)
+        return {"threshold": round(float(false[allowed : allowed + 2].mean()), 3)}
+
+
+def _tally(model: Searcher, part: Part) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each agreed nodule's confidence, the false marks' from the highest down, and how many scans' worth was searched."""
+    hits, false, scans = [], [0.0, 0.0], 0.0
+    for item in [*part.scans[:12], *part.crops[:300]]:
+        marks = model.search(item.scan(), item.region())
+        positions = np.reshape([mark.position for mark in marks], (-1, 3))
+        confidences = np.array([mark.confidence for mark in marks], float)
+        for lesion in item.lesions:
+            if lesion.subject and lesion.readers >= AGREED:
+                near = np.linalg.norm(positions - lesion.center, axis=1) < lesion.diameter_mm / 2
+                hits.append(confidences[near].max(initial=0))
+        rim = 0 if item.whole else 4
+        counted = (np.minimum(positions, item.size_mm - positions) > rim).all(axis=1)
+        false += list(confidences[counted & is_false(item, positions, np.zeros(len(marks)))])
+        scans += 1 if item.whole else (item.size_mm - 2 * rim).prod() / _LUNGS_MM3
+    return np.array(hits), np.sort(false)[::-1], scans
+
+
+class DetectionTask(SearchTask):
+    def __init__(self, card: Card, data: TrainingData) -> None:
+        super().__init__(card, data)
+        self._items = data.train.items
+        self._sampler = DetectionSampler(self.recipe, data.train)
+        # A crop's neighbours serve too: else a second nodule in view would always mean a false mark.
+        self._lesions = [one for item in self._items for one in item.lesions if one.subject or _lies_well_inside(one)]
+        Lottery(self._lesions)
+        self._weights = np.array(
+            [{1: 0.12, 2: 0.45}.get(one.readers, 1) * (1 if one.subject else 0.5) for one in self._lesions]
+        )
+        self.state["doubts"] = torch.full((len(self._lesions),), 0.5)
+
+    def refresh(self, model: JudgingDetector, done: float, rng: Generator) -> None:
+        # A new proposer first has to learn enough to err in telling ways.
+        if round(done * 10) not in (1, 2, 4, 6, 8) and not (done == 0 and self.card.training):
+            return
+        for pool, whole, most in zip(_POOLS, (True, False), (_SCANS_MINED, _CROPS_MINED), strict=True):
+            indices = [index for index, item in enumerate(self._items) if item.whole == whole]
+            self.state[pool] = mine(
+                model, self._items, rng.permutation(indices)[:most].tolist(), self.state.get(pool), rng
+            )
+
+    def batch(self, rng: Generator, size: int) -> Batch:
+        pools = [place for place, pool in enumerate(_POOLS) if len(self.state.get(pool, ()))]
+        count = max(2, round(size * (_PROPOSER_SHARE if pools else 0.4)))
+        batch = stacked([self._region(rng, pools) for _ in range(count)])
+        return batch | stacked(self._close_ups(rng, max(2, size - count), pools)) if pools else batch
+
+    def _draw_lesions(self, rng: Generator, count: int) -> np.ndarray:
+        weights = self._weights * (1 + 3 * self.state["doubts"].numpy())
+        return rng.choice(len(weights), count, p=weights / weights.sum())
+
+    def _region(self, rng: Generator, pools: list[int]) -> dict[str, Any]:
+        sampler, chance = self._sampler, rng.random()
+        if chance < 0.08 and sampler.grafter:
+            return sampler.graft_region(rng, sampler.grafter.mass(rng))
+        if chance < 0.13 and sampler.grafter:
+            return sampler.graft_region(rng, sampler.grafter.nodule(rng))
+        if chance < 0.4 and pools:
+            table = self.state[_POOLS[pools[0] if rng.random() < 0.75 else pools[-1]]]
+            row = table[draw_hard(table, PROPOSED, rng, 1)[0]].numpy()
+            return sampler.region(rng, self._items[int(row[ITEM])], row[POSITION], coarse=row[DIAMETER] > 22)
+        if chance < 0.48 and (scans := self.data.train.scans):
+            item = scans[rng.integers(len(scans))]
+            return sampler.region(rng, item, item.random_position(rng), coarse=rng.random() < 0.35)
+        lesion = self._lesions[self._draw_lesions(rng, 1)[0]]
+        return sampler.region(rng, lesion.item, lesion.center, coarse=False)
+
+    def _close_ups(self, rng: Generator, count: int, pools: list[int]) -> list[dict[str, Any]]:
+        """Each says where its verdict is to be noted: (-1, a lesion), (a pool, a row), or (-2, 0) for nowhere."""
+        sampler, samples = self._sampler, []
+        for index in self._draw_lesions(rng, max(1, round(0.36 * count))):
+            samples.append(sampler.lesion_close_up(rng, self._lesions[index]) | {"source": (-1, index)})
+        for _ in range(round(0.06 * count) if sampler.grafter else 0):
+            graft = sampler.grafter.mass(rng) if rng.random() < 0.4 else sampler.grafter.nodule(rng)
+            samples.append(sampler.graft_close_up(rng, graft) | {"source": (-2, 0)})
+        if sampler.has_ignored and count > 8:
+            samples.append(sampler.ignored_close_up(rng) | {"source": (-2, 0)})
+        for pool, share in zip(pools, np.array_split(range(count - len(samples)), len(pools)), strict=True):
+            table = self.state[_POOLS[pool]]
+            for index in draw_hard(table, JUDGED, rng, len(share)):
+                row = table[index].numpy()
+                sample = sampler.close_up(rng, self._items[int(row[ITEM])], row[POSITION], row[DIAMETER], 0.01)
+                samples.append(sample | {"source": (pool, index)})
+        return samples
+
+    def loss(self, network: FindNet, batch: Batch) -> Tensor:
+        heat, sizes = network.propose(batch["region"]).unbind(1)
+        centres, found = batch["centres"], batch["centres"].sum((1, 2, 3), keepdim=True)
+        shares = centres / found.clamp(min=1)
+        misses = torch.nn.functional.softplus(-heat) + torch.nn.functional.smooth_l1_loss(
+            sizes, batch["sizes"], reduction="none", beta=0.2
+        )
+        alarms = (torch.nn.functional.softplus(heat) * batch["clear"]).flatten()
+        loss = weighted_mean(misses, shares) + alarms.topk(3 * len(heat)).values.mean() + 10 * alarms.mean()
+        if "close-up" not in batch:
+            return loss
+        verdicts = network.judge(batch["close-up"]).float()
+        self._note(verdicts.detach().cpu(), batch["source"].long().cpu())
+        return loss + 2 * binary_loss(verdicts, batch["verdict"]).mean()
+
+    def _note(self, verdicts: Tensor, sources: Tensor) -> None:
+        for verdict, (pool, index) in zip(verdicts, sources.tolist(), strict=True):
+            if pool == -1:
+                self.state["doubts"][index].lerp_(torch.sigmoid(-verdict), 0.25)
+            elif pool >= 0:
+                self.state[_POOLS[pool]][index, JUDGED].lerp_(verdict.double(), 0.35)
+
+
+def _lies_well_inside(lesion: Any) -> bool:
+    return bool((np.minimum(lesion.center, lesion.item.size_mm - lesion.center) > lesion.extent_mm / 2 + 2).all())

@@ -1,0 +1,154 @@
+"""Outlining the nodule at a click, at any zoom, and telling when a click is on none."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ...models.card import Card
+from ...models.patches import Frame
+from ...models.runners.base import Candidate, Segmenter
+from ...models.runners.zooming_segmenter import MASS_STEP_MM, fitting_step, grid_facts, network_input
+from ..augment import along_z, other_scanner, random_scale, random_turn, thick_slices
+from ..data import AGREED, Item, Lesion, TrainingData
+from ..grafts import Grafter
+from ..losses import binary_loss, dice_loss, weighted_mean
+from .base import Batch, Lottery, Task, agreed, stacked
+
+Sample = dict[str, Any]
+
+
+def click_dice(model: Segmenter, lesions: list[Lesion]) -> float:
+    """The mean DSC from a click at each centre."""
+    scores = []
+    for lesion in lesions:
+        truth, found = lesion.mask, model.outline(lesion.item.scan(), Candidate(lesion.center)).mask
+        scores.append(2 * truth.overlap(found) / (truth.count + found.count))
+    return float(np.mean(scores)) if scores else np.nan
+
+
+class OutlineTask(Task):
+    metric = "DSC"
+
+    def __init__(self, card: Card, data: TrainingData) -> None:
+        super().__init__(card, data)
+        lesions = data.train.outlined
+        # One reader's outline is a noisy target, and large nodules are rare.
+        weights = [min(one.readers, AGREED) * (1.3 if one.diameter_mm > 10 else 1) for one in lesions]
+        self._lesions = Lottery(lesions, weights, needed="outlined nodules")
+        items = data.train.items
+        self._items = Lottery(items, [len(items) / len(data.train.scans) if item.whole else 1 for item in items])
+        self._grafter = Grafter(data.train)
+
+    def batch(self, rng: Generator, size: int) -> Batch:
+        kinds = [self._nodule, self._mass, self._nothing, self._unclicked]
+        shares = np.array([0.78, 0.06 * bool(self._grafter), 0.11, 0.05])
+        return stacked([kinds[kind](rng) for kind in rng.choice(len(kinds), size, p=shares / shares.sum())])
+
+    def _frame(self, rng: Generator, center: np.ndarray, step: float) -> Frame:
+        stretch = np.diag([random_scale(rng, 0.12) for _ in range(3)])
+        return Frame.at(center, step, self.recipe.size).turned(random_turn(rng, tilt=5) @ stretch)
+
+    def _view(self, rng: Generator, center: np.ndarray, click: np.ndarray, extent_mm: float) -> tuple[Frame, float]:
+        """As the runner sees a nodule: first around the click, later centred and zoomed."""
+        step = fitting_step(extent_mm * random_scale(rng, 0.25), self.recipe) * random_scale(rng, 0.08)
+        if rng.random() < (0.22 if step < 1.5 else 0.4):
+            step = self.recipe.spacing_mm * max(1, step) ** rng.random()
+            return self._frame(rng, click, step), step
+        return self._frame(rng, center + rng.normal(0, 0.9 * step, 3), step), step
+
+    def _nodule(self, rng: Generator) -> Sample:
+        lesion = self._lesions.draw(rng)
+        click = lesion.point_inside(rng)
+        if rng.random() < 0.55:
+            click = min(
+                [click, *(lesion.point_inside(rng) for _ in range(5))], key=lambda p: np.linalg.norm(p - lesion.center)
+            )
+        frame, step = self._view(rng, lesion.center, click, lesion.extent_mm)
+        hu, outlines = lesion.item.cut(frame, self.recipe.window), lesion.cut(frame, slice(None))
+        ranged = 0.3 * (lesion.drawn >= AGREED)
+        return self._sample(rng, lesion.item, frame, step, click, hu, outlines, (1, ranged, ranged), present=1)
+
+    def _mass(self, rng: Generator) -> Sample:
+        graft = self._grafter.mass(rng)
+        click = (
+            graft.center
+            + graft.turn.T @ (graft.donor.point_inside(rng) - graft.donor.center) * graft.zoom * rng.random() ** 0.5
+        )
+        frame, step = self._view(rng, graft.center, click, graft.extent_mm)
+        hu, inside = graft.cut(frame, self.recipe.window)
+        # From close by, nothing tells a mass from the heart or the liver.
+        present = 1 if step > graft.extent_mm / 40 else -1
+        return self._sample(rng, graft.host, frame, step, click, hu, inside.expand(3, -1, -1, -1), (1, 0, 0), present)
+
+    def _nothing(self, rng: Generator) -> Sample:
+        item = self._items.draw(rng)
+        wide = item.whole and rng.random() < 0.25
+        click = item.random_position(rng) + rng.normal(0, 20, 3) * wide
+        if len(item.rejected) and rng.random() < 0.3:
+            click = item.rejected[rng.integers(len(item.rejected)), :3]
+        elif rng.random() < 0.5:
+            # Most stray clicks that matter land on a vessel.
+            near = Frame.at(click, 1.5, 8)
+            brightest = np.unravel_index(int(item.cut(near, self.recipe.window).argmax()), near.shape)
+            click = click - near.reach + 1.5 * np.array(brightest)
+        step = MASS_STEP_MM if wide else self.recipe.spacing_mm * random_scale(rng, 0.1)
+        frame = self._frame(rng, click, step)
+        clear = min(item.clearance(click)[0], item.clearance(click, item.ignored)[0]) > 2
+        hu, outlines = item.cut(frame, self.recipe.window), torch.zeros(3, *frame.shape)
+        return self._sample(rng, item, frame, step, click, hu, outlines, (0, 0, 0), present=0 if clear else -1)
+
+    def _unclicked(self, rng: Generator) -> Sample:
+        lesion = self._lesions.draw(rng)
+        item = lesion.item if rng.random() < 0.6 else self._items.draw(rng)
+        center = lesion.center + rng.uniform(-10, 10, 3) if item is lesion.item else item.random_position(rng)
+        frame = self._frame(rng, center, self.recipe.spacing_mm)
+        hu, outlines = item.cut(frame, self.recipe.window), item.cut_lesions(frame).expand(3, -1, -1, -1)
+        return self._sample(rng, item, frame, self.recipe.spacing_mm, None, hu, outlines, (0.5, 0, 0), present=-1)
+
+    def _sample(
+        self,
+        rng: Generator,
+        item: Item,
+        frame: Frame,
+        step: float,
+        click: np.ndarray | None,
+        hu: Tensor,
+        outlines: Tensor,
+        weights: tuple[float, float, float],
+        present: int,
+    ) -> Sample:
+        """`present` is -1 where it is unknown."""
+        spacing = item.spacing.copy()
+        if rng.random() < 0.1 and (thickness := rng.uniform(2.5, 5)) > 1.5 * max(spacing[0], step):
+            thicken = thick_slices(rng, len(hu), thickness / step)
+            hu, outlines, spacing[0] = along_z(thicken, hu), along_z(thicken, outlines.contiguous()), thickness
+        return {
+            "patch": network_input(other_scanner(hu, rng, 0.5), frame, click, self.recipe),
+            "facts": grid_facts(step, spacing),
+            "outlines": outlines,
+            "weights": weights,
+            "present": present,
+        }
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        logits, presence = network(batch["patch"], batch["facts"])
+        targets, present = batch["outlines"].contiguous(), batch["present"]
+        outlines = dice_loss(logits.sigmoid(), targets, 5) + 4 * binary_loss(logits, targets).mean((2, 3, 4))
+        clicks = weighted_mean(binary_loss(presence, present.clamp(min=0)), (present == 1) + 3.0 * (present == 0))
+        return (outlines * batch["weights"]).sum(1).mean() + 0.15 * clicks
+
+    def score(self, model: Segmenter) -> float:
+        return click_dice(model, agreed(self.data.validation.outlined))
+
+    def finish(self, model: Segmenter) -> dict[str, Any]:
+        """Refusing a click on a real nodule is the worse error, so the threshold lies below nearly all of them."""
+        rng, lesions = np.random.default_rng(0), agreed(self.data.validation.outlined)
+        if len(lesions) < 30:
+            return {}
+        model = replace(model, card=model.card.model_copy(update={"threshold": 0.2}))
+        beliefs = [model.outline(one.item.scan(), Candidate(one.point_inside(rng))).confidence for one in lesions]
+        return {"threshold": round(float(np.clip(np.quantile(beliefs, 0.02) / 3, 0.05, 0.2)), 3)}

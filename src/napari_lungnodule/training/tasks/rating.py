@@ -1,0 +1,90 @@
+"""Predicting the readers' ratings of an outlined nodule."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ...core.ratings import SCALES
+from ...measure.scores import auc
+from ...models.card import Card
+from ...models.runners.base import Classifier
+from ...models.runners.measuring_classifier import (
+    CALCIFICATION,
+    GRADED,
+    GRADES,
+    SUSPICION,
+    measurements,
+    network_input,
+    rating_frame,
+)
+from ..augment import along_z, other_scanner, random_scale, random_turn, thick_slices
+from ..data import CONSENSUS, GENEROUS, TIGHT, Lesion, TrainingData
+from ..losses import binary_loss, platt, weighted_mean
+from .base import Batch, Lottery, Task, agreed, stacked
+
+
+def suspicion(lesion: Lesion) -> float:
+    """The readers' mean malignancy, less the undecided 3. NaN if it has none."""
+    return float(np.mean(lesion.ratings["malignancy"] or np.nan)) - 3
+
+
+class MalignancyTask(Task):
+    """How any classifier is validated and calibrated: the readers' mean above 3 against below 3."""
+
+    metric = "AUC"
+
+    def _verdicts(self, model: Classifier) -> tuple[np.ndarray, np.ndarray]:
+        lesions = agreed([one for one in self.data.validation.lesions if abs(suspicion(one)) > 0])
+        scores = [model.rate(one.item.scan(), one.mask).malignancy for one in lesions]
+        return np.array(scores), np.array([suspicion(one) > 0 for one in lesions])
+
+    def score(self, model: Classifier) -> float:
+        scores, suspicious = self._verdicts(model)
+        return auc(suspicious, scores) if len(set(suspicious)) == 2 else np.nan
+
+    def finish(self, model: Classifier) -> dict[str, Any]:
+        scores, suspicious = (torch.tensor(values, dtype=torch.float32) for values in self._verdicts(model))
+        slope, offset = platt(scores.logit(1e-6), suspicious)
+        old_slope, old_offset = model.card.calibration
+        return {"calibration": (slope * old_slope, slope * old_offset + offset)}
+
+
+class RatingTask(MalignancyTask):
+    def __init__(self, card: Card, data: TrainingData) -> None:
+        super().__init__(card, data)
+        rated = [one for one in data.train.outlined if any(one.ratings.values())]
+        self._lesions = Lottery(rated, [min(one.readers, 4) for one in rated], needed="rated nodules")
+
+    def batch(self, rng: Generator, size: int) -> Batch:
+        return stacked([self._sample(rng, self._lesions.draw(rng)) for _ in range(size)])
+
+    def _sample(self, rng: Generator, lesion: Lesion) -> dict[str, Any]:
+        frame = rating_frame(lesion.center + rng.normal(0, 0.6, 3), lesion.extent_mm, self.recipe)
+        frame = frame.turned(random_turn(rng, tilt=20) * random_scale(rng, 0.08))
+        hu, outlines = lesion.item.cut(frame, self.recipe.window), lesion.cut(frame, slice(None))
+        # A model's outline, or a person's, is never quite the consensus.
+        inside = torch.lerp(outlines[CONSENSUS], outlines[rng.choice((TIGHT, GENEROUS))], 0.5 * rng.random() ** 2)
+        if rng.random() < 0.1:
+            thicken = thick_slices(rng, len(hu), max(1, rng.uniform(2, 4) / np.linalg.norm(frame.axes[:, 0])))
+            hu, inside = along_z(thicken, hu), along_z(thicken, inside)
+        hu = other_scanner(hu, rng, 0.4).clamp_(*self.recipe.window)
+        kinds = np.bincount(np.array(lesion.ratings["calcification"], int) - 1, minlength=SCALES["calcification"])
+        return {
+            "patch": network_input(hu, inside, self.recipe),
+            "measurements": measurements(hu, inside, frame),
+            "grades": [np.mean(lesion.ratings[name] or np.nan) - 3 for name in GRADED],
+            "calcification": kinds / max(1, kinds.sum()),
+        }
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        outputs = network(batch["patch"], batch["measurements"])
+        known, grades = ~batch["grades"].isnan()[:, None], batch["grades"].nan_to_num()[:, None]
+        emphasis = outputs.new_tensor([3.0 if name == "malignancy" else 1.0 for name in GRADED])
+        graded = weighted_mean((outputs[..., GRADES] - grades).square(), known * emphasis)
+        suspicious = torch.sigmoid(3 * grades[..., 0]).expand(-1, 2)
+        malignancy = weighted_mean(binary_loss(outputs[..., SUSPICION], suspicious), known[..., 0].float())
+        calcification = -(outputs[..., CALCIFICATION].log_softmax(-1) * batch["calcification"][:, None]).sum(-1).mean()
+        return 2 * graded + malignancy + 0.5 * calcification
