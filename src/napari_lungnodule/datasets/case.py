@@ -1,12 +1,25 @@
 """One labelled image, whatever data set it comes from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from statistics import fmean
 
-from ..core.findings import Findings
-from ..core.geometry import Point
+from ..core.findings import Findings, Nodule
+from ..core.geometry import Geometry, Point
+
+MARK_RADIUS_MM = 5.0
+"""The reach of a finding that was marked with a point."""
+
+_LEAST_WHOLE_MM = 150
+
+
+def is_whole(grid: Geometry) -> bool:
+    """Whether a grid is wide enough for a chest, and so no crop."""
+    return bool(sorted(grid.spacing * grid.shape)[1] >= _LEAST_WHOLE_MM)
 
 
 class Split(StrEnum):
@@ -19,6 +32,10 @@ class Split(StrEnum):
 class Sphere:
     center: Point
     radius_mm: float
+
+    @classmethod
+    def around(cls, nodule: Nodule) -> Sphere:
+        return cls(nodule.center, nodule.diameter_mm / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +50,22 @@ class Truth:
     """Marks that a person turned down."""
     outlined: bool = True
     """False where the masks are only balls of the given diameter."""
+    spheres: Mapping[int, Sphere] = field(default_factory=dict)
+    """The exact centre and size of each such ball, by label."""
+    agreed: int = 3
+    """How many readers make a nodule count in this data set's figures."""
+
+    def reference(self, min_readers: int | None = None) -> list[Nodule]:
+        """The subjects that enough readers outlined."""
+        least = min_readers or self.agreed
+        return [one for one in self.findings.nodules if one.label in self.subjects and not 0 < one.readers < least]
+
+    def sphere(self, nodule: Nodule) -> Sphere:
+        """As LUNA16 gives a nodule: by the readers' mean diameter."""
+        if nodule.label in self.spheres:
+            return self.spheres[nodule.label]
+        drawn = [replace(nodule, mask=one.mask).diameter_mm for one in nodule.readings if one.mask]
+        return Sphere(nodule.center, fmean(drawn or [nodule.diameter_mm]) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +82,10 @@ class Case:
     split: Split | None = None
     """What the data set states, until `find_cases` has given every case its split."""
     credit: str = ""
+    identity: str = ""
+    """What two copies of the scan share, such as its series UID."""
+    has_nodules: bool = True
+    """False where only the lungs are labelled."""
+    has_lungs: bool = False
+    caveat: str = ""
+    """What a reader of its scores has to know."""

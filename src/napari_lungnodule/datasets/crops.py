@@ -1,72 +1,71 @@
 """LIDC nodules as crops: `images/`, `labels/`, `readers/` and `nodules.csv`."""
 
-import csv
 from collections import defaultdict
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
 from ..core.findings import Findings, Nodule, Origin, Reading
-from ..core.mask import Mask
 from ..core.ratings import SCALES
-from ..io.findings import read_findings
+from ..io.labels import union
 from ..io.scan import read_scan
-from .case import Case, Sphere, Split, Truth
-from .tcia import LIDC_CREDIT, MARK_RADIUS_MM
-
-Row = dict[str, str]
+from .case import MARK_RADIUS_MM, Case, Sphere, Truth
+from .lidc import LIDC_CREDIT, patient_of_series
+from .luna16 import COORDINATES
+from .masks import numbered_masks
+from .splits import split_in
+from .tables import Row, read_rows
 
 
 def crop_cases(folder: Path) -> list[Case]:
     if not ((folder / "nodules.csv").is_file() and (folder / "readers").is_dir()):
         return []
     rows: dict[str, list[Row]] = defaultdict(list)
-    for row in _rows(folder / "nodules.csv"):
-        rows[row["case"]].append(row)
+    for row in read_rows(folder / "nodules.csv", ["case", "label", "patient", "split", "readers", *SCALES]):
+        rows[row.text("case")].append(row)
     cases = []
     for name, nodules in rows.items():
         files = folder / f"images/{name}.nii", folder / f"labels/{name}.nii.gz", folder / f"readers/{name}.nii.gz"
         load = partial(_load, files, nodules, folder.resolve().parent / "reference")
-        cases.append(Case(name, nodules[0]["patient"], False, files, load, Split(nodules[0]["split"]), LIDC_CREDIT))
+        cases.append(Case(name, nodules[0].text("patient"), False, files, load, split_in(nodules[0]), LIDC_CREDIT))
     return cases
-
-
-def _rows(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def _load(files: tuple[Path, Path, Path], rows: list[Row], reference: Path) -> Truth:
     scan = read_scan(files[0])
-    masks = {nodule.label: nodule.mask for nodule in read_findings(files[1], scan).nodules}
-    bits = read_findings(files[2], scan).labels()
+    masks, by_bits = numbered_masks(files[1], scan), numbered_masks(files[2], scan)
     nodules = []
     for row in rows:
-        label = int(row["label"])
+        label = row.whole("label")
         if label not in masks:
             continue
         readings = []
-        for place in range(int(row["readers"])):
-            given = {name: int(row[name].split()[place]) for name in SCALES}
-            ratings = {name: value for name, value in given.items() if 1 <= value <= SCALES[name]}
-            readings.append(Reading(place + 1, Mask.of(bits >> place & 1) if label == 1 else masks[label], ratings))
+        for place, ratings in enumerate(_ratings(row)):
+            pieces = [mask for bits, mask in by_bits.items() if bits >> place & 1] if label == 1 else [masks[label]]
+            readings.append(Reading(place + 1, union(pieces or [masks[label] - masks[label]]), ratings))
         nodules.append(Nodule(label, masks[label], scan.geometry, Origin.READER, readings=tuple(readings)))
     marks = _point_marks(reference).get(rows[0]["patient"], [])
     ignored = tuple(Sphere(point, MARK_RADIUS_MM) for point in marks if scan.geometry.contains(point))
     return Truth(Findings(scan, tuple(nodules)), (1,) if 1 in masks else (), ignored)
 
 
+def _ratings(row: Row) -> list[dict[str, int]]:
+    """Each reader's. A rating outside its scale was not given."""
+    readers, given = row.whole("readers"), {name: row.wholes(name) for name in SCALES}
+    for name, values in given.items():
+        if len(values) < readers:
+            raise row.fault(name, f"but there are {readers} readers")
+    return [
+        {name: each[place] for name, each in given.items() if 1 <= each[place] <= SCALES[name]}
+        for place in range(readers)
+    ]
+
+
 @cache
-def _point_marks(reference: Path) -> dict[str, list[tuple[float, float, float]]]:
+def _point_marks(reference: Path) -> dict[str | None, list[tuple[float, float, float]]]:
     """Each patient's small nodules and non-nodules. Crops do not record them, but LUNA16's list beside them does."""
-    outlines, excluded = reference / "lidc-xml/pylidc_outlines.csv", reference / "luna16/annotations_excluded.csv"
-    if not (outlines.is_file() and excluded.is_file()):
-        return {}
-    patients = {row["series_uid"]: row["patient"] for row in _rows(outlines)}
+    excluded = reference / "luna16/annotations_excluded.csv"
     marks = defaultdict(list)
-    for row in _rows(excluded):
-        if row["seriesuid"] in patients and float(row["diameter_mm"]) < 0:
-            x, y, z = np.array([row["coordX"], row["coordY"], row["coordZ"]], float).tolist()
-            marks[patients[row["seriesuid"]]].append((x, y, z))
+    for row in read_rows(excluded, ["seriesuid", *COORDINATES, "diameter_mm"]) if excluded.is_file() else ():
+        if row.number("diameter_mm") < 0:
+            marks[patient_of_series(row["seriesuid"])].append(row.point(*COORDINATES))
     return marks

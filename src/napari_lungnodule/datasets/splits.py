@@ -5,8 +5,11 @@ from dataclasses import replace
 from hashlib import sha256
 
 from .case import Case, Split
+from .lidc import shipped_split
+from .tables import Row
 
 TEST_SHARE, VALIDATION_SHARE = 0.15, 0.11
+SPLIT_WORDS = {"training": Split.TRAIN, "val": Split.VALIDATION, "testing": Split.TEST} | {s.value: s for s in Split}
 
 
 def lot(patient: str, purpose: str) -> float:
@@ -14,9 +17,18 @@ def lot(patient: str, purpose: str) -> float:
     return int.from_bytes(sha256(f"{purpose}:{patient}".encode()).digest()[:4]) / 2**32
 
 
+def split_in(row: Row) -> Split:
+    if row["split"].lower() not in SPLIT_WORDS:
+        raise row.fault("split", f"not one of {', '.join(Split)}")
+    return SPLIT_WORDS[row["split"].lower()]
+
+
 def assign_splits(cases: Sequence[Case]) -> list[Case]:
     """A split that any data set states for a patient holds for all their cases. Validation is a part of `train`."""
-    stated = {case.patient: case.split for case in sorted(cases, key=lambda c: c.split is Split.TEST) if case.split}
+    stated = shipped_split()
+    # Where two data sets disagree on a patient, the split that is kept further from training holds.
+    for split in Split:
+        stated |= {case.patient: split for case in cases if case.split is split}
 
     def split_of(patient: str) -> Split:
         split = stated.get(patient, Split.TEST if lot(patient, "test") < TEST_SHARE else Split.TRAIN)

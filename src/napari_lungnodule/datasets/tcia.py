@@ -1,30 +1,51 @@
-"""LIDC-IDRI as TCIA ships it: each CT series in a folder, with its XML beside the slices."""
+"""LIDC-IDRI as TCIA ships it: each CT series in a folder, with its XML beside the slices or elsewhere in the tree."""
 
 from functools import partial
 from pathlib import Path
 
-from pydicom import dcmread
-
+from ..core.findings import Findings
+from ..io.lidc.parse import cited_series
 from ..io.scan import read_scan
 from ..io.truth import read_truth
-from .case import Case, Sphere, Truth
+from .case import MARK_RADIUS_MM, Case, Sphere, Truth
+from .dicom import identify
+from .lidc import LIDC_CREDIT, MASSES
+from .listing import Listing
 
-LIDC_CREDIT = "LIDC-IDRI (Armato et al. 2011, The Cancer Imaging Archive, CC BY 3.0)"
-MARK_RADIUS_MM = 5.0
 
-
-def tcia_cases(folder: Path) -> list[Case]:
+def tcia_cases(listing: Listing) -> list[Case]:
+    readings = xml_files(listing)
     cases = []
-    for xml in sorted(folder.rglob("*.xml")):
-        first = next(xml.parent.glob("*.dcm"), None)
-        header = dcmread(first, stop_before_pixels=True) if first else None
-        if header and header.get("Modality") == "CT":
-            name = f"{header.PatientID}_{header.SeriesInstanceUID[-6:]}"
-            cases.append(Case(name, header.PatientID, True, (xml,), partial(_load, xml), credit=LIDC_CREDIT))
+    for loose in listing.loose if readings else ():
+        known = next(filter(None, (identify(loose.folder / name) for name in loose.sample)), None)
+        if known and known.modality == "CT" and known.series_uid in readings:
+            xml = best_xml(readings[known.series_uid], loose.folder)
+            patient = known.patient or known.study_uid
+            load = partial(_load, xml, loose.folder, known.series_uid, patient)
+            credit = LIDC_CREDIT if patient.startswith("LIDC-IDRI") else ""
+            name = f"{patient}_{known.series_uid[-6:]}"
+            cases.append(Case(name, patient, True, (xml,), load, credit=credit, identity=known.series_uid))
     return cases
 
 
-def _load(xml: Path) -> Truth:
-    findings = read_truth(xml, read_scan(xml.parent))
-    ignored = tuple(Sphere(mark.point, MARK_RADIUS_MM) for mark in findings.marks)
+def xml_files(listing: Listing) -> dict[str, list[Path]]:
+    """The LIDC files of each series."""
+    files: dict[str, list[Path]] = {}
+    for xml in listing.ending(".xml"):
+        if uid := cited_series(xml):
+            files.setdefault(uid, []).append(xml)
+    return files
+
+
+def best_xml(files: list[Path], folder: Path) -> Path:
+    """A resubmitted correction, else the file beside the slices."""
+    return min(files, key=lambda xml: ("correction" not in xml.name.lower(), xml.parent != folder))
+
+
+def lidc_truth(findings: Findings, patient: str = "") -> Truth:
+    ignored = (*(Sphere(mark.point, MARK_RADIUS_MM) for mark in findings.marks), *MASSES.get(patient, ()))
     return Truth(findings, tuple(nodule.label for nodule in findings.nodules), ignored)
+
+
+def _load(xml: Path, folder: Path, series_uid: str, patient: str) -> Truth:
+    return lidc_truth(read_truth(xml, read_scan(folder, series_uid)), patient)

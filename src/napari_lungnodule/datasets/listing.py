@@ -1,0 +1,83 @@
+"""One walk through a folder tree, which may hold millions of DICOM files."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from ..core.errors import ReadError
+from ..core.formats import IMAGE_SUFFIXES, REVIEW_SUFFIX
+
+_KEPT = (*IMAGE_SUFFIXES, REVIEW_SUFFIX, ".csv", ".xml", ".zip")
+_NEVER_DICOM = (".raw", ".zraw", ".json", ".txt", ".md", ".html", ".png", ".jpg", ".pdf", ".xlsx", "dicomdir")
+# What `analyze` wrote is a model's opinion: neither a scan nor its truth.
+_RESULT_MARKS = {"nodules.csv", "nodules.nii.gz"}
+_RESULTS = {*_RESULT_MARKS, "lungs.nii.gz", "comparison.csv", "nodules.seg.dcm", "nodules.sr.dcm", "crops"}
+
+
+@dataclass(frozen=True, slots=True)
+class Loose:
+    """The files of one folder that may be DICOM: how many, and the first, middle and last by name."""
+
+    folder: Path
+    count: int
+    sample: tuple[str, ...]
+
+
+@dataclass
+class Listing:
+    root: Path
+    files: list[Path] = field(default_factory=list)
+    """Images, tables, XML files, reviews and zips."""
+    loose: list[Loose] = field(default_factory=list)
+    unreadable: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, root: Path, without: Path | None = None) -> Listing:
+        if not root.is_dir():
+            raise ReadError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
+        listing = cls(root)
+        seen = {_identity(without)} if without and without.exists() else set()
+        for folder, inner, names in os.walk(root, onerror=listing._note, followlinks=True):
+            if (identity := _identity(folder)) in seen:  # links can form a loop
+                inner.clear()
+                continue
+            seen.add(identity)
+            left_out = {"__MACOSX", *(_RESULTS if _RESULT_MARKS.issubset(names) else ())}
+            inner[:] = sorted(name for name in inner if name[0] != "." and name not in left_out)
+            listing._add(Path(folder), sorted(name for name in names if name[0] != "." and name not in left_out))
+        return listing
+
+    def _note(self, error: OSError) -> None:
+        self.unreadable.append(Path(error.filename))
+
+    def _add(self, folder: Path, names: list[str]) -> None:
+        others = []
+        for name in names:
+            if (lower := name.lower()).endswith(_KEPT):
+                self.files.append(folder / name)
+            elif not lower.endswith(_NEVER_DICOM):
+                others.append(name)
+        if others:
+            sample = dict.fromkeys([others[0], others[len(others) // 2], others[-1]])
+            self.loose.append(Loose(folder, len(others), tuple(sample)))
+
+    def ending(self, *suffixes: str) -> list[Path]:
+        return [file for file in self.files if file.name.lower().endswith(suffixes)]
+
+    @cached_property
+    def images(self) -> list[Path]:
+        return self.ending(*IMAGE_SUFFIXES)
+
+    def table(self, name: str) -> Path | None:
+        """A data set's CSV file: the shallowest of that name, else the one beside the root or in a sister folder."""
+        inside = [file for file in self.ending(".csv") if file.name.lower() == name.lower()]
+        near = inside or [*self.root.parent.glob(name), *sorted(self.root.parent.glob(f"*/{name}"))]
+        return min(near, key=lambda file: len(file.parts), default=None)
+
+
+def _identity(folder: str | Path) -> object:
+    status = os.stat(folder)  # noqa: PTH116
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)

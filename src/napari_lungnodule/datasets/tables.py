@@ -1,0 +1,115 @@
+"""CSV files as spreadsheets and people save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..core.errors import ReadError
+from ..io.files import open_file, reading
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_DECIMAL_MARK = re.compile("[.,]")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`row[column]` is a cell without its padding, and empty where the table lacks it."""
+
+    table: _Table
+    line: int
+    cells: list[str]
+
+    def __getitem__(self, column: str) -> str:
+        place = self.table.places.get(column, len(self.cells))
+        return self.cells[place] if place < len(self.cells) else ""
+
+    def fault(self, column: str, cause: str) -> ReadError:
+        return ReadError(f"{self.table.path}, line {self.line}: {column} is {self[column][:60]!r}, {cause}.")
+
+    def text(self, column: str) -> str:
+        if not self[column]:
+            raise self.fault(column, "and needs a value")
+        return self[column]
+
+    def number(self, column: str) -> float:
+        """With a decimal point or comma. A file that uses both may mean thousands by one, and is refused."""
+        text = self[column].replace("\N{MINUS SIGN}", "-")
+        if not _NUMBER.fullmatch(text):
+            raise self.fault(column, "not a plain number")
+        if mark := _DECIMAL_MARK.search(text):
+            self.table.decimal_marks.add(mark[0])
+            if len(self.table.decimal_marks) > 1:
+                raise self.fault(column, "but other numbers use another decimal mark. Use one, and none for thousands")
+        return float(text.replace(",", "."))
+
+    def wholes(self, column: str) -> list[int]:
+        """Whole numbers with commas or spaces between them."""
+        parts = [part.removesuffix(".0") for part in self.text(column).replace(",", " ").split()]
+        if not all(part.isdecimal() for part in parts):
+            raise self.fault(column, "where whole numbers belong")
+        return list(map(int, parts))
+
+    def whole(self, column: str) -> int:
+        if not (number := self.number(column)).is_integer():
+            raise self.fault(column, "not a whole number")
+        return int(number)
+
+    def point(self, *columns: str) -> tuple[float, float, float]:
+        x, y, z = map(self.number, columns)
+        return x, y, z
+
+
+@dataclass
+class _Table:
+    path: Path
+    places: dict[str, int]
+    decimal_marks: set[str] = field(default_factory=set)
+
+
+def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = (), *, headless: bool = False) -> list[Row]:
+    """The rows under the line that names `columns`. With `headless`, a file without that line is one column."""
+    with reading(path, "a UTF-8 CSV file"), open_file(path) as file:
+        text = file.read().decode("utf-8-sig")
+        for delimiter in _DELIMITERS:
+            lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+            for cells in lines:
+                header = list(map(_plain, cells))
+                if all(_plain(column) in header for column in columns):
+                    return _rows(_table(path, header, [*columns, *optional]), lines, header)
+                if lines.line_num > _MOST_TITLE_ROWS:
+                    break
+        if headless:
+            return _rows(_Table(path, {columns[0]: 0}), csv.reader(io.StringIO(text, newline="")), [_plain(columns[0])])
+    raise ReadError(f"{path} has no header with the columns {', '.join(columns)}.")
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def _table(path: Path, header: list[str], columns: list[str]) -> _Table:
+    for column in columns:
+        if header.count(_plain(column)) > 1:
+            raise ReadError(f"{path} has more than one column named {column}.")
+    return _Table(path, {column: header.index(_plain(column)) for column in columns if _plain(column) in header})
+
+
+def _rows(table: _Table, lines: csv.Reader, header: list[str]) -> list[Row]:  # type: ignore[name-defined]
+    rows = []
+    for padded in lines:
+        cells = [cell.strip() for cell in padded]
+        repeats_header = cells and _plain(cells[0]) == header[0] and list(map(_plain, cells)) == header
+        if not any(cells) or repeats_header:
+            continue
+        if any(cells[len(header) :]):
+            cause = f"has {len(cells)} cells under {len(header)} columns. Put quotes around a cell that holds a comma"
+            raise ReadError(f"{table.path}, line {lines.line_num}, {cause}.")
+        rows.append(Row(table, lines.line_num, cells))
+    return rows
