@@ -137,6 +137,18 @@ def in_order(steps: Iterable[Step]) -> list[Step]:
     return [latest[name] for name in STEPS if name in latest]
 
 
+def wants_gpu(steps: Iterable[Step], device: str) -> bool:
+    """Whether it is worth loading torch to look for the device."""
+    return device != "cpu" and any(step.gains_from_gpu for step in steps)
+
+
+def keeps_hu(steps: Iterable[Step]) -> bool:
+    """Whether the result's values are still HU."""
+    chain = {type(step): step for step in steps}
+    is_mask = KMeans in chain and LungRegion not in chain
+    return not (is_mask or Standardise in chain or BitPlanes in chain or getattr(chain.get(Window), "to_unit", False))
+
+
 def chain_of(preset: str | None = None, steps: Iterable[str] = (), skip: Iterable[str] = ()) -> list[Step]:
     """A preset, with steps added or tuned by texts such as "median:radius=2", and others left out."""
     chain = {step.name: step for step in (_choose(PRESETS, preset, "preset") if preset else ())}
