@@ -38,6 +38,8 @@ class Source:
     thickness_mm: float | None = None
     """As the header states it. Never used as a spacing."""
 
+    frame_of_reference: str | None = None
+
     @property
     def is_dicom(self) -> bool:
         return bool(self.slices and self.slices[0].file)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.box import Box
+from ..core.box import Box, Index
 from ..core.errors import ReadError
 from ..core.geometry import Geometry
 from ..core.mask import Mask
@@ -31,19 +31,19 @@ def aligner(grid: Geometry, scan: Volume, path: Path) -> tuple[Aligner, tuple[st
     # Scans of one protocol can share their rows and columns, so a run of whole slices proves nothing.
     is_crop = box & target.box == box and box.shape[1:] != target.shape[1:]
     if (box == target.box or is_crop) and target.cropped(box).matches(turned, _tolerance(target)):
-        return lambda mask: Mask.of(
-            (moved := turn.apply_to_mask(mask, grid.shape)).array, np.add(moved.box.start, box.start)
-        ), ()
+        return lambda mask: _shifted(turn.apply_to_mask(mask, grid.shape), box.start), ()
     resampled = (f"{path.name} lies on another grid than the scan. It was resampled to the nearest voxel.",)
     stack = Stack.of(scan.source)
     if not stack.is_regular and _is_of_slices(grid, stack):
-        to_slices, to_upright = grid.reorientation(stack.geometry), stack.geometry.reorientation()
-        return lambda mask: to_upright.apply_to_mask(
-            stack.place(to_slices.apply_to_mask(mask, grid.shape)), stack.geometry.shape
-        ), resampled
+        to_slices = grid.reorientation(stack.geometry)
+        return lambda mask: stack.upright(to_slices.apply_to_mask(mask, grid.shape)), resampled
     if _covers_same_region(turned, target):
         return lambda mask: resample(mask, grid, target), resampled
     raise ReadError(f"{path} belongs to another scan, not to {scan.name}: {_difference(turned, target)}.")
+
+
+def _shifted(mask: Mask, offset: Index) -> Mask:
+    return Mask(mask.box.shifted(offset), mask.array)
 
 
 def _tolerance(grid: Geometry) -> float:

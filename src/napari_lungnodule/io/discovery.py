@@ -98,4 +98,4 @@ def _best_of(study: list[FileSet], progress: Progress) -> list[ScanEntry]:
     candidates, reasons = volumes(study, progress)
     if damage := [error for error in reasons if not isinstance(error, NotAVolume)]:
         return [entry(max(study, key=lambda files: len(files.files)), str(damage[0]))]
-    return [entry(next(files for files in study if files.files[0] == best.files[0])) for best in candidates[:1]]
+    return [entry(best.members) for best in candidates[:1]]

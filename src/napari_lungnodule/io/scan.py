@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,35 +80,22 @@ def _read_dicom(path: Path, wanted: str | None, progress: Progress) -> Volume:
     from .dicom.pixels import check_pixels, read_pixels
 
     found = survey_path(path, part(progress, 0, 0.1))
-    if not any(files.modality == "CT" for files in found.series) and is_folder(path):
-        if (image := _only_image(path)) is not None:
-            return _read_image(image, progress)
+    has_ct = any(files.modality == "CT" for files in found.series)
+    if not has_ct and is_folder(path) and (image := _only_image(path)):
+        return _read_image(image, progress)
     if not found.series and not (found.damaged and is_folder(path)):
         what = "holds no" if is_folder(path) else "is not a"
         raise ReadError(f"{path} {what} DICOM, NIfTI, MetaImage or NRRD scan.")
     series, notices = choose(found, path, wanted, part(progress, 0.1, 0.4))
     frames = series.frames
-    for frame in frames:
-        check_pixels(frame)
-    first = frames[0]
-    limits.check_voxels((len(frames), *first.encoding.shape), path)
-    across, down = (axis / np.linalg.norm(axis) for axis in np.reshape(first.orientation, (2, 3)))
-    origins = np.array([frame.position for frame in frames])
-    stack = Stack.fit(origins, down * first.pixel_spacing[0], across * first.pixel_spacing[1], first.encoding.shape)
-    source = Source(
-        stack.geometry,
-        path,
-        tuple(dict.fromkeys(map(on_disk, series.files))),
-        series.uid or None,
-        tuple(Slice(tuple(frame.position), frame.uid, frame.file, frame.index) for frame in frames),  # type: ignore[arg-type]
-        first.encoding.shape,
-        first.thickness,
-    )
+    limits.check_voxels((len(frames), *frames[0].encoding.shape), path)
+    check_pixels(frames)
     whole = all(frame.slope.is_integer() and frame.intercept.is_integer() for frame in frames)
-    scan = _build(source, whole, lambda out, tick: read_pixels(frames, out, tick), path, part(progress, 0.4, 1))
-    name = (
-        path.name if path.is_dir() else stem_of(path) if is_folder(path) or len(series.files) == 1 else path.parent.name
-    )
+    scan = _build(series.source(path), whole, partial(read_pixels, frames), path, part(progress, 0.4, 1))
+    if path.is_dir():
+        name = path.name
+    else:
+        name = stem_of(path) if is_folder(path) or len(series.members.files) == 1 else path.parent.name
     return replace(scan, name=name, notices=(*notices, *series.notices, *scan.notices))
 
 

@@ -82,9 +82,9 @@ class Stack:
         if not self.is_even:
             gaps, held = np.diff(heights) * step, np.count_nonzero(heights == np.rint(heights))
             found.append(
-                f"Slices are missing or unevenly spaced, with gaps of {gaps.min():.3g} to {gaps.max():.3g} mm. The scan "
-                f"was resampled to {step:.3g} mm: {held} of its {len(heights)} slices lie on that grid, and "
-                f"{self.geometry.shape[0] - held} were interpolated."
+                f"Slices are missing or unevenly spaced, with gaps of {gaps.min():.3g} to {gaps.max():.3g} mm. "
+                f"The scan was resampled to {step:.3g} mm: {held} of its {len(heights)} slices lie on that grid, "
+                f"and {self.geometry.shape[0] - held} more were interpolated."
             )
         return tuple(found)
 
@@ -118,6 +118,10 @@ class Stack:
             corner = np.add(mask.box.start[1:], np.rint(self.places[index, 1:]))
             placed |= Mask.of(mask.array[index - first][None], (plane, *corner))
         return placed
+
+    def upright(self, mask: Mask) -> Mask:
+        """A mask in (slice, row, column) indices, on the upright grid of the scan."""
+        return self.geometry.reorientation().apply_to_mask(self.place(mask), self.geometry.shape)
 
 
 def _snapped(indices: np.ndarray) -> np.ndarray:

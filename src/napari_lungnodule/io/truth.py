@@ -54,7 +54,7 @@ def _grouped_readings(placement: Placement, scan: Volume) -> Sequence[tuple[Read
     for number, session in enumerate(placement.sessions, 1):
         for annotation, contours in session:
             if annotation.kind == "nodule":
-                mask = placement.upright(outlines.rasterise(contours))
+                mask = placement.stack.upright(outlines.rasterise(contours))
                 readings.append(Reading(number, mask, annotation.ratings, annotation.name))
                 lines.append(outlines.line_voxels(contours))
     reach = scan.source.thickness_mm or scan.geometry.spacing[0]

@@ -41,7 +41,7 @@ def volumes(sets: list[FileSet], progress: Progress) -> tuple[list[Series], list
         # A few thin slices through one spot must not win over the whole chest.
         is_derived = series.frames[0].image_type.startswith("DERIVED")
         is_short = series.length_mm < 0.25 * longest
-        return is_short, series.plane != "axial", round(series.gap_mm, 2), is_derived, -series.slice_count, series.uid
+        return is_short, series.plane != "axial", round(series.gap_mm, 2), is_derived, -len(series.frames), series.uid
 
     return sorted(found, key=rank), reasons
 
@@ -64,14 +64,14 @@ def choose(found: Survey, path: Path, wanted: str | None, progress: Progress) ->
     for error in reasons:
         if not isinstance(error, NotAVolume):
             raise error
-    folders = {file.parent for file in candidates[0].files} if candidates else None
+    folders = {file.parent for file in candidates[0].members.files} if candidates else None
     for file, error in found.damaged.items():
         if folders is None or file.parent in folders:
             raise error
     if not candidates:
         raise reasons[0]
     if len({series.study_uid for series in candidates}) > 1:
-        raise _several(path, [files for files in sets if files.uid in {series.uid for series in candidates}])
+        raise _several(path, [series.members for series in candidates])
     best = candidates[0]
     return best, (f"Opened {best.summary}, out of {len(candidates)} CT series.",) if len(candidates) > 1 else ()
 

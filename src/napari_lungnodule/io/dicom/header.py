@@ -9,6 +9,7 @@ from math import isfinite
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 from pydicom import Dataset
 from pydicom.datadict import tag_for_keyword
 from pydicom.filereader import read_dataset, read_partial
@@ -16,17 +17,18 @@ from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ExplicitVRLittleEndian
 
 from ...core.errors import ReadError
+from ...core.geometry import Point
 from .. import limits
 from ..files import open_file, reading
 
-_PIXEL_DATA = 0x7FE00010
+_COLUMNS, _PIXEL_DATA = 0x00280011, 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _MOST_INFLATED_BYTES = 2**30
 _KEYWORDS = """
     ImageType SOPClassUID SOPInstanceUID Modality SeriesDescription SliceThickness StudyInstanceUID SeriesInstanceUID
     SeriesNumber AcquisitionNumber InstanceNumber ImagePositionPatient ImageOrientationPatient SamplesPerPixel
     NumberOfFrames Rows Columns PixelSpacing BitsAllocated BitsStored HighBit PixelRepresentation RescaleIntercept
-    RescaleSlope RescaleType SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    RescaleSlope FrameOfReferenceUID SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """
 _TAGS = {keyword: Tag(tag_for_keyword(keyword) or 0) for keyword in _KEYWORDS.split()}
 
@@ -66,8 +68,37 @@ class Frame:
     image_type: str
 
     @property
+    def missing_tag(self) -> str:
+        """The first tag that it lacks, of those that place it in the patient."""
+        if len(self.position) != 3:
+            return "ImagePositionPatient"
+        if len(self.orientation) != 6:
+            return "ImageOrientationPatient"
+        return "" if len(self.pixel_spacing) == 2 and min(self.pixel_spacing) > 0 else "PixelSpacing"
+
+    @property
     def is_placed(self) -> bool:
-        return (len(self.position), len(self.orientation), len(self.pixel_spacing)) == (3, 6, 2)
+        return not self.missing_tag
+
+    @property
+    def origin(self) -> Point:
+        x, y, z = self.position
+        return x, y, z
+
+    @property
+    def normal(self) -> np.ndarray:
+        down, across = self.steps
+        normal = np.cross(across, down)
+        return normal / np.linalg.norm(normal)
+
+    @property
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The LPS steps to the next row and the next column. PixelSpacing gives the rows' first."""
+        across, down = axes = np.reshape(self.orientation, (2, 3))
+        if np.abs(axes @ axes.T - np.eye(2)).max() > 0.02:
+            raise ReadError(f"{self.file} has an ImageOrientationPatient that is not two unit vectors at right angles.")
+        row_mm, column_mm = self.pixel_spacing
+        return down * row_mm / np.linalg.norm(down), across * column_mm / np.linalg.norm(across)
 
 
 def looks_like_dicom(head: bytes) -> bool:
@@ -99,16 +130,20 @@ def open_dicom(path: Path) -> BinaryIO:
 
 
 class Header:
-    """Values are parsed from their bytes, which takes a tenth of the time of pydicom's checked types."""
+    """Values are parsed from their bytes, which takes a tenth of the time of pydicom's checked types.
 
-    def __init__(self, path: Path) -> None:
+    A `brief` header ends at the size of the image, before the long sequences of a SEG, SR or multi-frame file.
+    """
+
+    def __init__(self, path: Path, *, brief: bool = False) -> None:
         self.path = path
         pixels: list[tuple[str | None, int]] = []
 
         def at_pixels(tag: int, vr: str | None, length: int) -> bool:
-            if int.__eq__(tag, _PIXEL_DATA):  # a tag's own comparison is slow
+            number = int(tag)  # a tag's own comparison is slow
+            if number == _PIXEL_DATA:
                 pixels.append((vr, length))
-            return bool(pixels)
+            return number == _PIXEL_DATA or (brief and number > _COLUMNS)
 
         with reading(path, "DICOM"), open_dicom(path) as file:
             self._dataset = read_partial(file, at_pixels, force=True, specific_tags=list(_TAGS.values()))

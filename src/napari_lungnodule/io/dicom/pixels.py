@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from math import prod
+from pathlib import Path
 
 import numpy as np
 from pydicom import uid
-from pydicom.encaps import generate_frames
 
 from ...core.errors import ReadError
 from ..files import reading
 from ..hounsfield import to_hu
-from .compressed import decompress
+from ..threads import in_order
+from .compressed import compressed_frames, decompress
 from .header import Encoding, Frame, open_dicom
 
 
@@ -24,68 +23,56 @@ def stored_type(encoding: Encoding) -> np.dtype:
     return np.dtype(f"{order}{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}")
 
 
-def check_pixels(frame: Frame) -> None:
-    """Refuse what the header alone shows to be unreadable, before the volume is allocated."""
-    encoding = frame.encoding
-    if encoding.bits_allocated not in (8, 16, 32) or not 0 < encoding.bits_stored <= encoding.bits_allocated:
-        raise ReadError(
-            f"{frame.file} stores {encoding.bits_stored} of {encoding.bits_allocated} bits, which no CT does."
-        )
-    if encoding.length is not None and encoding.length not in (_byte_count(encoding), _byte_count(encoding) + 1):
-        raise ReadError(f"{frame.file} is damaged: its pixel data does not fit its Rows and Columns.")
-    if not frame.slope:
-        raise ReadError(f"{frame.file} has a RescaleSlope of 0.")
+def check_pixels(frames: Sequence[Frame]) -> None:
+    """Refuse what headers and file sizes show to be unreadable, before the volume is allocated."""
+    for frame in frames:
+        encoding, path = frame.encoding, frame.file
+        stored, allocated = encoding.bits_stored, encoding.bits_allocated
+        if allocated not in (8, 16, 32) or not 0 < stored <= allocated:
+            raise ReadError(f"{path} stores {stored} of {allocated} bits for each pixel, which no CT does.")
+        if encoding.length is not None and encoding.length - _frame_size(encoding) * encoding.frame_count not in (0, 1):
+            raise ReadError(f"{path} is damaged: its pixel data does not fit its Rows and Columns.")
+        if not frame.slope:
+            raise ReadError(f"{path} has a RescaleSlope of 0.")
 
 
-def _byte_count(encoding: Encoding) -> int:
-    return encoding.frame_count * prod(encoding.shape) * encoding.bits_allocated // 8
+def _frame_size(encoding: Encoding) -> int:
+    return prod(encoding.shape) * encoding.bits_allocated // 8
 
 
 def read_pixels(frames: Sequence[Frame], out: np.ndarray, tick: Callable[[float], None]) -> None:
     """Fill `out` with one plane for each frame."""
 
-    def convert(plane: int, data: bytes) -> None:
+    def convert(job: tuple[int, bytes]) -> None:
+        plane, data = job
         frame = frames[plane]
         with reading(frame.file, "DICOM"):
             to_hu(_stored_values(data, frame.encoding), frame.slope, frame.intercept, out[plane])
 
-    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    waiting: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for done, (plane, data) in enumerate(_frame_bytes(frames)):
-            tick(done / len(frames))
-            if frames[plane].encoding.length is not None:
-                convert(plane, data)  # quicker than handing it over
-                continue
-            waiting.append(pool.submit(convert, plane, data))
-            if len(waiting) > 2 * workers:
-                waiting.popleft().result()
-        for job in waiting:
-            job.result()
-
-
-def _frame_bytes(frames: Sequence[Frame]) -> Iterator[tuple[int, bytes]]:
-    """Each frame's place in `frames` and its bytes, going through each file once."""
-    planes_by_file: dict = defaultdict(dict)
+    planes_by_file: dict[Path, dict[int, int]] = defaultdict(dict)
     for plane, frame in enumerate(frames):
         planes_by_file[frame.file][frame.index] = plane
-    for path, planes in planes_by_file.items():
-        encoding = frames[next(iter(planes.values()))].encoding
-        size = _byte_count(encoding) // encoding.frame_count
-        with reading(path, "DICOM"), open_dicom(path) as file:
-            file.seek(encoding.offset or 0)
-            native = encoding.length is not None
-            chunks = (
-                iter(lambda: file.read(size), b"")
-                if native
-                else generate_frames(file, number_of_frames=encoding.frame_count)
-            )
-            for index in range(max(planes) + 1):
-                data = next(chunks, b"")
-                if len(data) < (size if native else 1):
-                    raise ReadError(f"{path} is cut short: part of its pixel data is missing.")
-                if index in planes:
-                    yield planes[index], data
+    jobs = (job for planes in planes_by_file.values() for job in _frame_bytes(frames[min(planes.values())], planes))
+    # Plain pixels are converted in less time than it takes to hand them to a thread.
+    is_compressed = any(frame.encoding.length is None for frame in frames)
+    for done, _ in enumerate(in_order(convert, jobs) if is_compressed else map(convert, jobs)):
+        tick(done / len(frames))
+
+
+def _frame_bytes(frame: Frame, planes: dict[int, int]) -> Iterator[tuple[int, bytes]]:
+    """The plane and bytes of each wanted frame in the file of `frame`. `planes` is keyed by frame index."""
+    encoding, size = frame.encoding, _frame_size(frame.encoding)
+    with reading(frame.file, "DICOM"), open_dicom(frame.file) as file:
+        file.seek(encoding.offset or 0)
+        if encoding.length is None:
+            chunks = compressed_frames(file, encoding)
+        else:
+            chunks = (data for data in iter(lambda: file.read(size), b"") if len(data) == size)
+        for index in range(max(planes) + 1):
+            if not (data := next(chunks, b"")):
+                raise ReadError(f"{frame.file} is cut short: part of its pixel data is missing.")
+            if index in planes:
+                yield planes[index], data
 
 
 def _stored_values(data: bytes, encoding: Encoding) -> np.ndarray:

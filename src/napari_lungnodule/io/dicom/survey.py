@@ -81,7 +81,7 @@ def _sort(file: Path, found: dict[str, FileSet]) -> None:
         return
     must_be_dicom = head[128:132] == b"DICM" or suffix in _DICOM_SUFFIXES
     try:
-        header = Header(file)
+        header = Header(file, brief=True)
     except ReadError:
         if must_be_dicom:
             raise

@@ -23,7 +23,7 @@ def read_header(path: Path) -> Layout:
     with open_file(path) as file:
         packed = file.read(2) == b"\x1f\x8b"  # browsers unpack downloads and keep their names
         file.seek(0)
-        block = (gzip.open(file) if packed else file).read(Nifti2Header.sizeof_hdr)
+        block = (gzip.GzipFile(fileobj=file) if packed else file).read(Nifti2Header.sizeof_hdr)
     if block[344:347] == b"n+1":
         header = Nifti1Header(block[: Nifti1Header.sizeof_hdr], check=False)
     elif block[4:7] == b"n+2":

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.errors import ReadError
 from ...core.geometry import Geometry, Point, Reorientation
-from ...core.mask import Mask
 from ...core.volume import Source, Volume
 from ..stacking import Stack
 from .outlines import rasterise
@@ -26,11 +25,6 @@ class Placement:
     stack: Stack
     sessions: list[list[Placed]]
     notices: tuple[str, ...] = ()
-
-    def upright(self, mask: Mask) -> Mask:
-        """A mask in (slice, row, column) indices, on the upright grid of the scan."""
-        grid = self.stack.geometry
-        return grid.reorientation().apply_to_mask(self.stack.place(mask), grid.shape)
 
     def point(self, voxel: np.ndarray) -> Point:
         return self.stack.geometry.point_at(self.stack.places[voxel[0]] + (0, *voxel[1:]))
@@ -96,7 +90,7 @@ def _on_stack(message: Message, scan: Volume, stack: Stack, by_name: bool) -> Pl
         raise _foreign(message, scan, f"{lost} of its {total} outlines and marks lie on none of that scan's slices")
     if lost:
         notices.append(f"{lost} of the {total} outlines and marks in {message.path.name} lie on no slice of the scan.")
-    return replace(Placement(stack, sessions), notices=tuple(notices))
+    return Placement(stack, sessions, tuple(notices))
 
 
 def _contrast(placement: Placement, scan: Volume) -> float:
@@ -104,7 +98,7 @@ def _contrast(placement: Placement, scan: Volume) -> float:
     differences = []
     for session in placement.sessions:
         for annotation, contours in session:
-            if annotation.kind == "nodule" and (mask := placement.upright(rasterise(contours))):
+            if annotation.kind == "nodule" and (mask := placement.stack.upright(rasterise(contours))):
                 box = mask.box.grown((0, 3, 3)) & scan.geometry.box
                 values, inside = scan.array[box.slices], mask.within(box)
                 differences.append(values[inside].mean() - values[~inside].mean())

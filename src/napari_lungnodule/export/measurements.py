@@ -1,0 +1,127 @@
+"""The measurements of findings as a DICOM SR, on template TID 1500."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+from .. import __version__
+from ..core.findings import Findings, Nodule
+from ..core.notice import RESEARCH_USE
+from ..io.dicom.segmentation import MANUFACTURER
+from ..measure.lung_rads import nodule_category
+from ..measure.sizes import measure
+from .references import UTF_8, item, new_uid, save, source_identity, source_uids
+
+_SERIES_NUMBER = 9002
+_OWN = "99LUNGNODULE"
+"""The private coding scheme, for what the standard has no code."""
+
+_MM, _HU = Code("mm", "UCUM", "millimeter"), Code("[hnsf'U]", "UCUM", "Hounsfield unit")
+_NO_UNIT = Code("1", "UCUM", "no units")
+_MEAN = Code("373098007", "SCT", "Mean")
+_SIDES = {"right": Code("24028007", "SCT", "Right"), "left": Code("7771000", "SCT", "Left")}
+
+
+def write_measurements(findings: Findings, path: Path, segmentation: Dataset | None = None) -> None:
+    """With `segmentation`, each nodule refers to its segment. Without, to its centre in the source series."""
+    source = source_identity(findings.scan, path)
+    shared = {keyword: source.get(keyword) for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID")}
+    images = [source, *(item(SOPInstanceUID=uid, **shared) for uid in source_uids(findings.scan)[1:])]
+    with warnings.catch_warnings(action="ignore"):  # highdicom warns of names without a caret, as anonymised ones are
+        groups = [
+            _group(number, nodule, findings, source, segmentation) for number, nodule in enumerate(findings.nodules, 1)
+        ]
+        device = sr.DeviceObserverIdentifyingAttributes(uid=new_uid(MANUFACTURER, __version__), name=MANUFACTURER)
+        report = sr.MeasurementReport(
+            sr.ObservationContext(observer_device_context=sr.ObserverContext(Code("121007", "DCM", "Device"), device)),
+            procedure_reported=Code("25045-6", "LN", "CT unspecified body region"),
+            imaging_measurements=groups or [_nothing_found()],
+        )
+        comment = sr.TextContentItem(Code("121106", "DCM", "Comment"), RESEARCH_USE, "CONTAINS")
+        heading = Code("C0034375", "UMLS", "Qualitative Evaluations")
+        evaluations = sr.ContainerContentItem(heading, is_content_continuous=False, relationship_type="CONTAINS")
+        evaluations.ContentSequence = [comment]
+        report[0].ContentSequence.append(evaluations)
+        document = sr.Comprehensive3DSR(
+            evidence=[*images, *([segmentation] if segmentation else [])],
+            content=report[0],
+            series_instance_uid=new_uid(),
+            series_number=_SERIES_NUMBER,
+            series_description="Lung nodule measurements",
+            sop_instance_uid=new_uid(),
+            instance_number=1,
+            manufacturer=MANUFACTURER,
+            manufacturer_model_name=MANUFACTURER,
+            software_versions=__version__,
+            is_complete=True,
+            specific_character_set=UTF_8,
+        )
+    document.CodingSchemeIdentificationSequence = [item(CodingSchemeDesignator=_OWN, CodingSchemeName=MANUFACTURER)]
+    save(document, path)
+
+
+def _nothing_found() -> sr.MeasurementsAndQualitativeEvaluations:
+    """The template needs at least one group."""
+    count = sr.Measurement(Code("count", _OWN, "Number of nodules"), 0, _NO_UNIT)
+    return sr.MeasurementsAndQualitativeEvaluations(
+        sr.TrackingIdentifier(new_uid(), "No nodules"), measurements=[count]
+    )
+
+
+def _group(
+    number: int, nodule: Nodule, findings: Findings, source: Dataset, segmentation: Dataset | None
+) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
+    sizes, series = measure(nodule, findings), sr.SourceSeriesForSegmentation(source.SeriesInstanceUID)
+    space = source.FrameOfReferenceUID
+    if segmentation is None:
+        tracking_uid = new_uid()
+        place = {
+            "referenced_volume_surface": sr.VolumeSurface(
+                "POINT", np.array([[nodule.center]]), space, source_series=series
+            )
+        }
+    else:
+        tracking_uid = segmentation.SegmentSequence[number - 1].TrackingUID
+        segment = sr.ReferencedSegment(
+            segmentation.SOPClassUID, segmentation.SOPInstanceUID, number, source_series=series
+        )
+        place = {"referenced_segment": segment}
+
+    def number_of(name: Code, value: float, unit: Code, **more: object) -> sr.Measurement:
+        return sr.Measurement(name, round(float(value), 3), unit, **more)
+
+    values = [
+        number_of(Code("118565006", "SCT", "Volume"), sizes.volume_mm3, Code("mm3", "UCUM", "cubic millimeter")),
+        number_of(Code("103339001", "SCT", "Long axis"), sizes.axes.long_mm, _MM),
+        number_of(Code("103340004", "SCT", "Short axis"), sizes.axes.short_mm, _MM),
+        number_of(Code("81827009", "SCT", "Diameter"), sizes.mean_diameter_mm, _MM, derivation=_MEAN),
+        number_of(Code("112031", "DCM", "Attenuation Coefficient"), sizes.mean_hu, _HU, derivation=_MEAN),
+        number_of(Code("118538004", "SCT", "Mass"), sizes.mass_mg, Code("mg", "UCUM", "milligram")),
+        number_of(Code("core", _OWN, "Mean diameter of the solid core"), sizes.core_mm, _MM),
+    ]
+    scores = {
+        Code("confidence", _OWN, "Detection confidence, 0 to 1"): nodule.confidence,
+        Code("suspicion", _OWN, "Predicted suspicion of radiologists, 0 to 1"): nodule.malignancy,
+    }
+    values += [number_of(name, score, _NO_UNIT) for name, score in scores.items() if score is not None]
+    category = nodule_category(nodule, findings).name
+    return sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(tracking_uid, f"Nodule {nodule.label}"),
+        finding_type=Code("27925004", "SCT", "Nodule"),
+        finding_sites=[sr.FindingSite(Code("39607008", "SCT", "Lung"), laterality=_SIDES.get(sizes.side or ""))],
+        measurements=values,
+        qualitative_evaluations=[
+            sr.QualitativeEvaluation(Code("type", _OWN, "Nodule type"), Code(str(sizes.type), _OWN, str(sizes.type))),
+            sr.QualitativeEvaluation(
+                Code("lung-rads", _OWN, "Suggested baseline Lung-RADS v2022 category"),
+                Code(f"lung-rads-{category}", _OWN, category),
+            ),
+        ],
+        **place,
+    )

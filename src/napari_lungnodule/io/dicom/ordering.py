@@ -1,0 +1,85 @@
+"""Which frames of a series form its volume, and in which order. Only positions decide the order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.errors import ReadError
+from .header import Frame
+
+_SAME_PLACE_MM = 0.02
+_SAME_PLANE = 1e-3
+"""How far direction cosines and pixel spacings may differ, as headers round them."""
+
+
+def heights(frames: Sequence[Frame]) -> np.ndarray:
+    """Positions along the first frame's normal."""
+    return np.array([frame.position for frame in frames]) @ frames[0].normal
+
+
+def largest_stack(frames: list[Frame]) -> list[Frame]:
+    """The largest set of frames with one orientation, size and pixel spacing."""
+    by_plane = defaultdict(list)
+    for frame in frames:
+        by_plane[(*frame.orientation, *frame.pixel_spacing, *frame.encoding.shape)].append(frame)
+    planes, groups = np.empty((0, 10)), []
+    for plane, members in by_plane.items():
+        alike = np.flatnonzero(np.abs(planes - plane).max(axis=1) <= _SAME_PLANE)
+        if not alike.size:
+            planes = np.vstack([planes, plane])
+            groups.append(members)
+        else:
+            groups[alike[0]] += members
+    stack = max(groups, key=len)
+    for group in groups:
+        if group is not stack and group[0].image_type == stack[0].image_type:
+            # Leaving these out would drop part of the chest.
+            is_parallel = abs(group[0].normal @ stack[0].normal) > 0.9
+            if is_parallel and _share_beside(stack, group) < 1:
+                raise ReadError(f"{group[0].file} differs from the rest of its series in size, spacing or orientation.")
+    return stack
+
+
+def _share_beside(stack: list[Frame], others: list[Frame]) -> float:
+    """The fraction of `others` that lie at, or just between, slices of the stack."""
+    own, foreign = np.split(heights([*stack, *others]), [len(stack)])
+    own = np.unique(own)
+    reach = 0.51 * np.median(np.diff(own)) if len(own) > 1 else _SAME_PLACE_MM
+    return float(np.mean(np.searchsorted(own, foreign + reach, "right") > np.searchsorted(own, foreign - reach)))
+
+
+def without_repeats(frames: list[Frame]) -> tuple[list[Frame], list[str]]:
+    """One frame for each position, in order, and what to say about the others."""
+    notices = []
+    passes = defaultdict(list)
+    for frame in sorted(frames, key=_precedence):
+        passes[frame.acquisition].append(frame)
+    longest = max(passes.values(), key=len)
+    # Acquisitions that follow each other form one volume. A second pass over the same part does not.
+    repeats = {
+        name
+        for name, run in passes.items()
+        if run is not longest and len(run) > 1 and _share_beside(longest, run) > 0.5
+    }
+    if repeats:
+        notices.append(f"The series holds {len(repeats) + 1} passes. Read acquisition {longest[0].acquisition}.")
+    frames = [frame for frame in frames if frame.acquisition not in repeats]
+    levels = heights(frames)
+    places: list[list[Frame]] = []
+    last = -np.inf
+    for index in np.argsort(levels):
+        if levels[index] - last > _SAME_PLACE_MM:
+            places.append([])
+            last = levels[index]
+        places[-1].append(frames[index])
+    if doubled := sum(len({(frame.uid, frame.index) for frame in place}) > 1 for place in places):
+        notices.append(f"At {doubled} of its positions the series has more than one slice. Read the first of each.")
+    return [min(place, key=_precedence) for place in places], notices
+
+
+def _precedence(frame: Frame) -> tuple[float, int]:
+    """Of two slices in one place, pylidc keeps the lower InstanceNumber."""
+    return frame.instance, frame.index
