@@ -13,7 +13,8 @@ Index = tuple[int, int, int]
 
 
 def as_index(values: ArrayLike) -> Index:
-    z, y, x = np.broadcast_to(values, 3).tolist()
+    listed = np.asarray(values).tolist()
+    z, y, x = listed if isinstance(listed, list) else [listed] * 3
     return int(z), int(y), int(x)
 
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 
 def grad_cam(layer: nn.Module, score: Callable[[], Tensor], to_map: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
-    """One map per input, from 0 to 1, at the resolution of `layer`'s output, which `to_map` lays out as (n, channel, ...).
+    """One map per input, from 0 to 1, at the resolution of `layer`'s output.
 
-    `score` runs the network and gives the output to explain.
+    `score` runs the network and gives the output to explain. `to_map` lays the features out as (n, channel, ...).
     """
     seen: list[Tensor] = []
     thread = get_ident()

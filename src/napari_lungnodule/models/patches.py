@@ -51,9 +51,11 @@ class Frame:
 
     def mapped(self, matrix: np.ndarray, offset: np.ndarray) -> Tensor:
         """`matrix @ position + offset` for each voxel, as (z, y, x, 3)."""
-        steps = torch.from_numpy((matrix @ self.axes).T.astype(np.float32))
-        start = torch.from_numpy((matrix @ self.center + offset).astype(np.float32))
-        return torch.from_numpy(_lattice(self.shape, self.flare)).mm(steps).add_(start).view(*self.shape, 3)
+        steps, start = matrix @ self.axes, matrix @ self.center + offset
+        z, y, x = (steps[:, axis, None] * _line(size, self.flare) for axis, size in enumerate(self.shape))
+        rows = (start[:, None, None] + z[:, :, None] + y[:, None, :]).astype(np.float32)
+        # Each coordinate lies in a block of its own, which is much quicker to fill and to compute with.
+        return (torch.from_numpy(rows)[..., None] + torch.from_numpy(x.astype(np.float32))[:, None, None]).movedim(0, 3)
 
     def distances(self, point: ArrayLike) -> Tensor:
         """Each voxel's distance from a point, in millimetres."""
@@ -62,10 +64,9 @@ class Frame:
 
 
 @lru_cache(32)
-def _lattice(shape: Index, flare: float) -> np.ndarray:
-    spans = [np.linspace(-1, 1, size) for size in shape]
-    lines = [(span + flare * span**3) * (len(span) - 1) / 2 for span in spans]
-    return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 3).astype(np.float32)
+def _line(size: int, flare: float) -> np.ndarray:
+    span = np.linspace(-1, 1, size)
+    return (span + flare * span**3) * (size - 1) / 2
 
 
 def cut(

@@ -52,7 +52,7 @@ def _halved(box: Box) -> Box:
 
 
 def peaks(heat: Grid, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the first channel's local maxima above `least`, highest first, and every channel's value there."""
+    """The first channel's local maxima above `least`, highest first: their positions, and every channel's value."""
     maps = heat.values.numpy()
     logits = np.pad(maps[0], 1, constant_values=NOTHING)
     cells = np.argwhere(maps[0] > least)

@@ -1,4 +1,4 @@
-"""Cases as training reads them: arrays on disk that are mapped when needed, so memory does not grow with their number.
+"""Cases as training reads them: arrays on disk behind caches of fixed size, so that memory stays flat.
 
 Positions are millimetres along the array's axes, as in `models.patches`.
 """
@@ -28,9 +28,15 @@ AGREED = 3
 """A nodule that this many readers outlined is certainly one."""
 
 
-@lru_cache(96)
+@lru_cache(64)
 def _mapped(path: str) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r"))
+
+
+@lru_cache(4096)
+def _loaded(path: str) -> np.ndarray:
+    """For crops and outlines. Mapping them all would take more open files than a process may have."""
+    return np.load(path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +58,7 @@ class Lesion:
     @property
     def voxels(self) -> np.ndarray:
         """(outline, z, y, x), with the first voxel at the index `start`."""
-        return self.item.array(f"nodule-{self.label}")
+        return _loaded(f"{self.item.folder}/nodule-{self.label}.npy")
 
     @property
     def mask(self) -> Mask:
@@ -98,7 +104,7 @@ class Item:
 
     def array(self, name: str) -> np.ndarray:
         """Each has "image". A whole scan also has "lungs", and at 2 mm "coarse-image" and "coarse-lungs"."""
-        return _mapped(f"{self.folder}/{name}.npy")
+        return (_mapped if self.whole else _loaded)(f"{self.folder}/{name}.npy")
 
     @property
     def size_mm(self) -> np.ndarray:

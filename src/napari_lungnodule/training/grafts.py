@@ -44,7 +44,7 @@ class Graft:
         )
         outlines, host = self.donor.cut(there, slice(None)), self.host.cut(frame, window)
         # Readers draw inside a nodule's blurred edge, which has to come along.
-        weight = (4 * _blurred(outlines[GENEROUS])).clamp_(max=1)
+        weight = (4 * _blurred(outlines[GENEROUS if self.zoom == 1 else CONSENSUS])).clamp_(max=1)
         density = (self.donor.item.cut(there, window).clamp_(max=120) - _LUNG_HU).clamp_(min=0) * weight
         lung = self.host.cut_lungs(frame).sum(0)
         grafted = torch.maximum(host, torch.minimum(host + density, _LUNG_HU + density + 60 * weight))

@@ -8,7 +8,7 @@ from torch.nn import functional
 def dice_loss(scores: Tensor, targets: Tensor, smoothing: float = 1.0) -> Tensor:
     """Per sample and channel of (n, channel, ...) probabilities. It is zero for a perfect match of soft targets too."""
     scores, targets = scores.flatten(2), targets.flatten(2)
-    shared, total = (scores * targets).sum(2), (scores.square() + targets.square()).sum(2)
+    shared, total = (scores * targets).sum(2), (scores * scores).sum(2) + (targets * targets).sum(2)
     return 1 - (2 * shared + smoothing) / (total + smoothing)
 
 

@@ -61,7 +61,7 @@ def train(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Card:
-    """Write a model folder. Until it is whole, the work lies in a hidden folder beside it, and the same call resumes."""
+    """Write a model folder. Until it is whole, the work lies hidden beside it, and the same call resumes."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise WriteError(f"{folder} exists already. Choose another name, or remove it first.")
     spec, preset, card = _resolve(plan, folder.name)

@@ -49,11 +49,11 @@ class Decoder(nn.Module):
             features = merge(skip + functional.interpolate(narrow(features), scale_factor=2))
         # Low precision would leave steps in the scores, and ties between neighbouring peaks.
         with torch.autocast(features.device.type, enabled=False):
-            maps = self.head(features.float())
+            maps = functional.linear(features.movedim(1, 4).float(), self.head.weight.flatten(1), self.head.bias)
         if not self.full:
-            return maps
-        batch, _, depth, height, width = maps.shape
-        cells = maps.reshape(batch, -1, 2, 2, 2, depth, height, width).permute(0, 1, 5, 2, 6, 3, 7, 4)
+            return maps.movedim(4, 1)
+        batch, depth, height, width, _ = maps.shape
+        cells = maps.view(batch, depth, height, width, -1, 2, 2, 2).permute(0, 4, 1, 5, 2, 6, 3, 7)
         return cells.reshape(batch, -1, 2 * depth, 2 * height, 2 * width)
 
 

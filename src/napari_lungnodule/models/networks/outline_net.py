@@ -30,11 +30,11 @@ SPECS = (
         build=OutlineNet,
         runner=ZoomingSegmenter,
         task="outline:OutlineTask",
-        presets={"compact": Preset({"widths": [32, 64, 96]}, Recipe(size=32), Schedule(steps=12000, batch=12))},
+        presets={"compact": Preset({"widths": [32, 64, 96]}, Recipe(size=32), Schedule(steps=4500, batch=12))},
         summary="3D U-Net that zooms to the nodule, with tight and generous outlines.",
         weaknesses=(
             "Least accurate on non-solid nodules and on those under 6 mm, as the readers are.",
-            "Masses over 30 mm were learned from enlarged nodules. It cannot tell a mass from collapsed lung beside it.",
+            "Masses over 30 mm were learned from enlarged nodules. Collapsed lung beside one is taken with it.",
             "It did not learn to search whole scans well: use a detector.",
         ),
     ),

@@ -24,7 +24,8 @@ COARSE = 3
 LEAST_MASS_MM = 18
 
 _LEAST_LOGIT = -7.0
-_ALWAYS_JUDGED, _MOST_JUDGED, _MASSES_JUDGED = 80, 1000, 8
+_LIKELY_LOGIT = 0.0
+_CHEST_MM3, _SPARE_A_CHEST, _MOST_JUDGED = 14e6, 90, 1000
 _PROPOSER_SHARE = 0.3
 _SECOND_LOOK_LOGIT = -3.0
 _SECOND_LOOKS = (
@@ -68,12 +69,16 @@ class JudgingDetector(Detector):
     def search(self, scan: Volume, region: Region, progress: Progress = silent) -> list[Candidate]:
         step = self.card.recipe.spacing_mm
         nodules = self.propose(scan, region, step, part(progress, 0, 0.7))
-        sure = int((nodules.logits > -1.5).sum())
         masses = self.propose(scan, region, COARSE * step, part(progress, 0.7, 0.75))
-        found = nodules[: sure + _ALWAYS_JUDGED] + masses[masses.diameters > LEAST_MASS_MM][:_MASSES_JUDGED]
+        masses = masses[masses.diameters > LEAST_MASS_MM]
+        # Every likely place is judged, and as many unlikely ones as the searched volume warrants.
+        chests = float(np.prod(region.box().shape * scan.geometry.spacing)) / _CHEST_MM3
+        likely, spare = int((nodules.logits > _LIKELY_LOGIT).sum()), 3 + round(_SPARE_A_CHEST * min(chests, 2))
+        found = nodules[: likely + spare] + masses[: 1 + spare // 10]
 
         verdicts = self.judge(scan, found, np.eye(3), part(progress, 0.75, 0.9))
-        unsettled = np.flatnonzero(self._blend(found, verdicts) > _SECOND_LOOK_LOGIT)
+        first = self._blend(found, verdicts)
+        unsettled = np.argsort(-first)[: min(likely + spare // 4 + 1, (first > _SECOND_LOOK_LOGIT).sum())]
         looks = [self.judge(scan, found[unsettled], turn, part(progress, 0.9, 0.9)) for turn in _SECOND_LOOKS]
         verdicts[unsettled] = np.mean([verdicts[unsettled], *looks], axis=0)
         found = Proposals(found.positions, self._blend(found, verdicts), found.diameters).separated(0.45)

@@ -122,9 +122,13 @@ class ZoomingSegmenter(Segmenter):
         if box.is_empty:
             return Outline(Mask.of(np.zeros((1, 1, 1))), 0.0)
         consensus, tight, generous = spread(look.scores * torch.from_numpy(near), look.frame, spacing, box)
+        cutoff = float(str(self.card.recipe.steps.get("cutoff", 0.5)))
         # A nodule thinner than a slice may peak between two.
-        inside = consensus > min(0.5, 0.9 * consensus.max())
-        others = {"tight": inside & (tight > min(0.5, 0.9 * tight.max())), "generous": inside | (generous > 0.5)}
+        inside = consensus > min(cutoff, 0.9 * consensus.max())
+        others = {
+            "tight": inside & (tight > min(0.55, 0.9 * tight.max())),
+            "generous": inside | (generous > cutoff - 0.05),
+        }
         return Outline(
             Mask.of(inside, box.start), presence, {name: Mask.of(one, box.start) for name, one in others.items()}
         )

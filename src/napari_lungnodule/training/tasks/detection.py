@@ -44,7 +44,7 @@ class SearchTask(Task):
 
 
 def _tally(model: Searcher, part: Part) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each agreed nodule's confidence, the false marks' from the highest down, and how many scans' worth was searched."""
+    """Each agreed nodule's confidence, the false marks' from the highest down, and the scans' worth searched."""
     hits, false, scans = [], [0.0, 0.0], 0.0
     for item in [*part.scans[:12], *part.crops[:300]]:
         marks = model.search(item.scan(), item.region())

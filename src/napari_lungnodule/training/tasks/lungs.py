@@ -46,11 +46,15 @@ class LungTask(Task):
             # Expiration, emphysema and ground glass.
             haze = rng.uniform(-0.1, 0.25) + rng.uniform(0, 0.25) * _smooth_field(rng, frame).clamp(min=0)
             hu = hu - hu.clamp(max=0) * haze.clamp(max=0.75) * sides.sum(0)
-        if rng.random() < 0.7:
-            # Beyond the field of view there is air, which is not lung.
-            offsets = frame.mapped(np.eye(3), -item.size_mm / 2 + rng.normal(0, 10, 3))
-            seen = offsets[..., 1].square() + offsets[..., 2].square() < (item.size_mm[2] * rng.uniform(0.35, 0.6)) ** 2
-            hu, sides = torch.where(seen, hu, AIR_HU), sides * seen
+        # Beyond the field of view there is air, which is not lung. Only the slices are mirrored.
+        _, y, x = frame.mapped(np.eye(3), -item.size_mm / 2).unbind(3)
+        radius, (down, left) = item.size_mm[2] * rng.uniform(0.36, 0.7), rng.normal(0, 10, 2)
+        seen = (
+            (torch.hypot(y - down, x - left) < radius)
+            & (y.abs() < item.size_mm[1] / 2)
+            & (x.abs() < item.size_mm[2] / 2)
+        )
+        hu, sides = torch.where(seen, hu, AIR_HU), sides * seen
         image = normalised(other_scanner(hu, rng, 0.6), self.recipe)[None]
         return {"image": image, "shares": torch.cat([(1 - sides.sum(0, keepdim=True)).clamp(min=0), sides])}
 

@@ -37,7 +37,7 @@ class OutlineTask(Task):
         super().__init__(card, data)
         lesions = data.train.outlined
         # One reader's outline is a noisy target, and large nodules are rare.
-        weights = [min(one.readers, AGREED) * (1.3 if one.diameter_mm > 10 else 1) for one in lesions]
+        weights = [min(one.readers, 4) ** 1.2 * (1.4 if one.diameter_mm > 10 else 1) for one in lesions]
         self._lesions = Lottery(lesions, weights, needed="outlined nodules")
         items = data.train.items
         self._items = Lottery(items, [len(items) / len(data.train.scans) if item.whole else 1 for item in items])
@@ -137,7 +137,8 @@ class OutlineTask(Task):
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         logits, presence = network(batch["patch"], batch["facts"])
         targets, present = batch["outlines"].contiguous(), batch["present"]
-        outlines = dice_loss(logits.sigmoid(), targets, 5) + 4 * binary_loss(logits, targets).mean((2, 3, 4))
+        outlines = dice_loss(logits.sigmoid(), targets, 5)
+        outlines[:, 0] += 4 * binary_loss(logits[:, 0], targets[:, 0]).mean((1, 2, 3))
         clicks = weighted_mean(binary_loss(presence, present.clamp(min=0)), (present == 1) + 3.0 * (present == 0))
         return (outlines * batch["weights"]).sum(1).mean() + 0.15 * clicks
 
@@ -145,10 +146,17 @@ class OutlineTask(Task):
         return click_dice(model, agreed(self.data.validation.outlined))
 
     def finish(self, model: Segmenter) -> dict[str, Any]:
-        """Refusing a click on a real nodule is the worse error, so the threshold lies below nearly all of them."""
         rng, lesions = np.random.default_rng(0), agreed(self.data.validation.outlined)
         if len(lesions) < 30:
             return {}
-        model = replace(model, card=model.card.model_copy(update={"threshold": 0.2}))
+
+        def with_cutoff(cutoff: float) -> Segmenter:
+            recipe = self.recipe.model_copy(update={"steps": {"cutoff": cutoff}})
+            return replace(model, card=model.card.model_copy(update={"recipe": recipe, "threshold": 0.2}))
+
+        # Interpolation wears the edge of a small outline down, which a cutoff below a half gives back.
+        model = max(map(with_cutoff, (0.34, 0.4, 0.45, 0.5)), key=lambda one: click_dice(one, lesions))
+        # Refusing a click on a real nodule is the worse error, so the threshold lies well below nearly all of them.
         beliefs = [model.outline(one.item.scan(), Candidate(one.point_inside(rng))).confidence for one in lesions]
-        return {"threshold": round(float(np.clip(np.quantile(beliefs, 0.02) / 3, 0.05, 0.2)), 3)}
+        threshold = round(float(np.clip(np.quantile(beliefs, 0.02) / 3, 0.05, 0.2)), 3)
+        return {"recipe": model.card.recipe, "threshold": threshold}

@@ -1,0 +1,41 @@
+"""`lungnodule analyze`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...core.formats import Extra
+from .. import options
+
+
+def command(
+    scan: Annotated[Path, Argument(help="A DICOM folder, file or zip, or an MHD, NIfTI or NRRD file.")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
+    truth: Annotated[
+        Path | None, Option(help="An LIDC XML file or a mask to compare with.  [default: the XML beside the scan]")
+    ] = None,
+    series: Annotated[str | None, Option(help="The DICOM series to read, where there are several.")] = None,
+    pipeline: options.Pipeline = "default",
+    lungs: options.Lungs = None,
+    detector: options.Detector = None,
+    segmenter: options.Segmenter = None,
+    classifier: options.Classifier = None,
+    min_confidence: options.MinConfidence = None,
+    device: options.Device = "auto",
+    extra: Annotated[list[Extra] | None, Option(help="A further output. Repeatable.")] = None,
+    identify: Annotated[bool, Option("--identify", help="Name the patient in the report.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace results even if they were corrected.")] = False,
+) -> None:
+    """Find, outline and rate the nodules of one scan.
+
+    Writes nodules.nii.gz, lungs.nii.gz and nodules.csv, and comparison.csv where there is ground truth.
+    """
+    from ..analysis import analyze_file
+
+    models = options.chosen_models(pipeline, lungs, detector, segmenter, classifier)
+    settings = {**models, "min_confidence": min_confidence, "device": device}
+    extras = extra or ()
+    analyze_file(
+        scan, output, settings, series=series, truth_path=truth, extras=extras, overwrite=overwrite, identify=identify
+    )

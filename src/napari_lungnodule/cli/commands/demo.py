@@ -1,0 +1,26 @@
+"""`lungnodule demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ...core.formats import Extra
+from ..console import progress_bar, say
+from ..display import open_viewer, why_no_window
+
+
+def command(
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")] = Path("lungnodule-demo"),
+    window: Annotated[bool, Option(help="Open the viewer afterwards, where there is a display.")] = True,
+) -> None:
+    """Run the main job on a synthetic chest, and show the results."""
+    from ...sample import phantom_folder
+    from ..analysis import analyze_file
+
+    with progress_bar() as progress:
+        phantom = phantom_folder(progress)
+    say("The sample is a synthetic phantom, and its four readers are simulated.")
+    analyze_file(phantom, output, {}, extras=(Extra.PICTURE, Extra.REPORT))
+    if window and not why_no_window():
+        open_viewer([phantom, output / "nodules.nii.gz"])
