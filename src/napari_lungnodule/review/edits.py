@@ -37,7 +37,7 @@ def reshaped(findings: Findings, label: int, mask: Mask) -> Findings:
     """Give a nodule a new outline, which takes no voxels from its neighbours."""
     nodule = nodule_of(findings, label)
     mask = _clear_of(mask, [other for other in findings.shown().nodules if other is not nodule])
-    return findings if mask == nodule.mask or not mask else with_nodules(findings, [_corrected(nodule, mask)])
+    return findings if mask == nodule.mask or not mask else with_nodules(findings, [corrected(nodule, mask)])
 
 
 def deleted(findings: Findings, labels: Sequence[int]) -> Findings:
@@ -64,7 +64,7 @@ def painted(findings: Findings, box: Box, labels: np.ndarray) -> tuple[Findings,
             label = max(free_label(findings), int(values.max()) + 1, max(given.values(), default=0) + 1)
         masks[label], given[value] = stroke, label
     changed = [
-        _corrected(known[label], mask) if label in known else _drawn(findings, label, mask)
+        corrected(known[label], mask) if label in known else _drawn(findings, label, mask)
         for label, mask in masks.items()
         if mask
     ]
@@ -86,7 +86,7 @@ def split(findings: Findings, label: int) -> Findings:
     nodule = nodule_of(findings, label)
     largest, *others = pieces(nodule.mask, nodule.geometry)
     parts = [_drawn(findings, new, mask) for new, mask in enumerate(others, free_label(findings))]
-    return with_nodules(findings, [_corrected(nodule, largest), *parts])
+    return with_nodules(findings, [corrected(nodule, largest), *parts])
 
 
 def merged(findings: Findings, labels: Sequence[int]) -> Findings:
@@ -99,10 +99,10 @@ def merged(findings: Findings, labels: Sequence[int]) -> Findings:
         raise EditError("No nodule lies near this one. Select the rows to merge.")
     for other in others:
         first = replace(
-            _corrected(first, first.mask | other.mask),
+            corrected(first, first.mask | other.mask),
             own_ratings={**other.own_ratings, **first.own_ratings},
             own_type=first.own_type or other.own_type,
-            note="\n".join(note for note in (first.note, other.note) if note),
+            note="; ".join(note for note in (first.note, other.note) if note),
         )
     return with_nodules(findings, [first], [other.label for other in others])
 
@@ -125,7 +125,9 @@ def with_results(findings: Findings, results: Findings) -> Findings:
             label = before.label
         elif label in used:
             label, spare = spare, spare + 1
-        nodules.append(replace(nodule, label=label, mask=mask))
+        # An untouched nodule keeps its identity, and with it the measurements already taken.
+        same = label == nodule.label and mask is nodule.mask
+        nodules.append(nodule if same else replace(nodule, label=label, mask=mask))
     # A note or a rating must not drop out of sight because the new model has another threshold.
     limit = results.min_confidence
     noted = [n for n in kept if findings.shows(n) and not replace(findings, min_confidence=limit).shows(n)]
@@ -133,7 +135,7 @@ def with_results(findings: Findings, results: Findings) -> Findings:
     return with_nodules(fresh, [*nodules, *(replace(nodule, state=State.ACCEPTED) for nodule in noted)])
 
 
-def _corrected(nodule: Nodule, mask: Mask) -> Nodule:
+def corrected(nodule: Nodule, mask: Mask) -> Nodule:
     """To correct a nodule is to accept it, so that no threshold can hide the work."""
     original = nodule.outlines.get("model", None if nodule.origin is Origin.HAND else nodule.mask)
     outlines = {} if original is None else {"model": original}

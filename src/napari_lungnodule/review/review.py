@@ -66,8 +66,7 @@ class Review:
 
     def nodule_at(self, index: Index) -> Nodule | None:
         """The nodule that holds a voxel: a shown one before a hidden one, then the smallest."""
-        voxel = Mask.of(np.ones((1, 1, 1)), index)
-        holders = [nodule for nodule in self._findings.nodules if nodule.mask.overlap(voxel)]
+        holders = [nodule for nodule in self._findings.nodules if shapes.holds(nodule.mask, index)]
         return min(holders, key=lambda nodule: (not self._findings.shows(nodule), nodule.mask.count), default=None)
 
     # History

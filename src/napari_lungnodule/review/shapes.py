@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage
 
+from ..core.box import Index
 from ..core.errors import LungNoduleError
 from ..core.geometry import Geometry
 from ..core.mask import Mask
@@ -60,6 +61,11 @@ def filled_between(mask: Mask, geometry: Geometry, axis: int) -> Mask:
             behind = ndimage.shift(far, (share - 1) * travel, order=1, mode="nearest")
             slices[index] = (1 - share) * ahead + share * behind > 0
     return Mask.of(filled, box.start)
+
+
+def holds(mask: Mask, index: Index) -> bool:
+    inside = all(start <= at < stop for start, at, stop in zip(mask.box.start, index, mask.box.stop, strict=True))
+    return inside and bool(mask.array[tuple(np.subtract(index, mask.box.start))])
 
 
 def depth_mm(mask: Mask, geometry: Geometry) -> np.ndarray:

@@ -1,0 +1,132 @@
+"""The Nodules dock: puts the parts together, and takes them down again."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from napari.components import ViewerModel
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
+
+from .adoption import Adoption
+from .analysis import Analysis
+from .commands import Commands
+from .painting import Painting
+from .panels.compare import ComparePanel
+from .panels.correct import CorrectPanel
+from .panels.export import ExportPanel
+from .panels.findings import FindingsPanel
+from .panels.measure import MeasurePanel
+from .panels.models import ModelsPanel
+from .panels.rate import RatePanel
+from .panels.run import RunPanel
+from .panels.source import SourcePanel
+from .panels.view import ViewPanel
+from .panels.widgets import Banner, column, stylesheet
+from .panels.worklist import WorklistPanel
+from .panes import SideBySide, canvas_of
+from .saving import Saving
+from .solid import Solid
+from .sources import Sources
+from .tools import Tools
+from .workspace import Workspace, key_of
+
+_WIDTH = 440
+
+
+class NoduleDock(QWidget):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        # napari may hand over a proxy, which makes a new wrapper at each access: layers would lose their identity.
+        viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        canvas = canvas_of(viewer)
+        self.workspace = workspace = Workspace(viewer, self)
+        self.adoption = adoption = Adoption(workspace)
+        self.painting = painting = Painting(workspace)
+        self.analysis = analysis = Analysis(workspace)
+        self.sources = sources = Sources(workspace, adoption)
+        self.saving = saving = Saving(workspace, painting, self)
+        self.tools = tools = Tools(workspace, painting, analysis)
+        self.commands = commands = Commands(workspace)
+        self.panes = panes = SideBySide(workspace, canvas)
+        self.solid = Solid(workspace, canvas)
+
+        self.source = SourcePanel(workspace, adoption, sources)
+        self.worklist = WorklistPanel(workspace, commands, sources, saving)
+        self.run = RunPanel(workspace, self._analyze)
+        self.offer, self.message = Banner(workspace), Banner(workspace)
+        self.view = ViewPanel(workspace, commands, adoption, painting, analysis, panes, self.solid)
+        self.findings = FindingsPanel(workspace, commands, self.message)
+        self.correct, self.measure = CorrectPanel(workspace, commands, tools), MeasurePanel(workspace)
+        self.rate, self.models = RatePanel(workspace), ModelsPanel(workspace, analysis, sources)
+        self.compare = ComparePanel(workspace, commands, adoption, sources, panes)
+        self.export = ExportPanel(workspace, saving)
+        self.tabs = QTabWidget()
+        for name in "correct", "measure", "rate", "compare", "models":
+            self.tabs.addTab(getattr(self, name), name.capitalize())
+        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        parts = self.source, self.worklist, self.offer, self.run, self.view, self.findings, self.tabs, self.export
+        column(*parts, parent=self, margin=5).setStretchFactor(self.findings, 1)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setAcceptDrops(True)
+
+        workspace.said.connect(self.message.show_message)
+        workspace.offered.connect(self.offer.show_message)
+        workspace.case_changed.connect(self._enable)
+        analysis.finished.connect(self._show_first)
+        commands.bind_keys(viewer)
+        panes.pane_added.connect(commands.bind_keys)
+        panes.pane_added.connect(tools.watch)
+        workspace.listen(viewer.events.theme, self._restyle)
+        self.destroyed.connect(workspace.cleanup.close)
+        self._restyle()
+        self._enable()
+        workspace.attempt(sources.offer_unsaved)
+
+    def sizeHint(self) -> QSize:
+        return QSize(_WIDTH, super().sizeHint().height())
+
+    def event(self, event: QEvent | None) -> bool:
+        # napari closes a dock by taking its widget out, and tells it nothing.
+        if event and event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self._leave()
+        return super().event(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event and _dropped(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if event:
+            self.workspace.handler(lambda: self.sources.open(_dropped(event)))()
+
+    def _analyze(self) -> None:
+        if self.workspace.case is None:
+            self.source.use_chosen()
+        self.analysis.analyze()
+
+    def _show_first(self) -> None:
+        rows = self.commands.order()
+        if rows and not self.workspace.selection:
+            self.commands.go_to(key_of(rows[0]))
+
+    def _enable(self) -> None:
+        for panel in self.view, self.correct, self.compare, self.export.save, self.export.export:
+            panel.setEnabled(self.workspace.case is not None)
+
+    def _restyle(self, *_: Any) -> None:
+        self.setStyleSheet(stylesheet(self.workspace.viewer.theme))
+
+    def _leave(self) -> None:
+        workspace = self.workspace
+        workspace.attempt(self.painting.take_strokes)
+        workspace.closing.emit()
+        workspace.cleanup.close()
+        self.deleteLater()
+
+
+def _dropped(event: QDropEvent) -> list[Path]:
+    data = event.mimeData()
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []

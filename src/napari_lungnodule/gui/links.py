@@ -1,0 +1,137 @@
+"""How a layer says which scan it belongs to, and where on the canvas that scan lies."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.box import Index, as_index
+from ..core.errors import LungNoduleError
+from ..core.findings import Findings
+from ..core.volume import Volume
+from ..io.review_file import same_scan
+
+if TYPE_CHECKING:
+    from napari.layers import Layer
+
+    from ..review.case import Case
+
+KEY = "lungnodule"
+
+
+class Role(Enum):
+    SCAN = auto()
+    TRUTH = auto()
+    MARKS = auto()
+    NODULES = auto()
+    LUNGS = auto()
+    MASK = auto()
+    """A mask file that has not been chosen as truth or prediction."""
+    DERIVED = auto()
+    """Can be made again, so it goes when its patient does."""
+    OWN = auto()
+    """The user's layer, which is never removed."""
+
+
+@dataclass(eq=False, repr=False)
+class Link:
+    """Stands in a layer's metadata. `path` is what was opened to get the layer."""
+
+    scan: Volume
+    role: Role
+    findings: Findings | None = None
+    path: Path | None = None
+    case: Case | None = None
+    """On a scan's layer: the work on it, which so outlives the dock."""
+    number: int = field(default_factory=count().__next__)
+
+    def __post_init__(self) -> None:
+        if self.role is Role.SCAN:
+            _open.add(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Link:
+        return self
+
+    def forget(self) -> None:
+        _open.discard(self)
+
+
+# Readers and writers are given no viewer, so the open scans are known here.
+_open: WeakSet[Link] = WeakSet()
+
+
+def link_of(layer: Layer) -> Link | None:
+    link = layer.metadata.get(KEY)
+    return link if isinstance(link, Link) else None
+
+
+def scan_of(layer: Layer) -> Volume | None:
+    """The scan in HU behind one of this plugin's layers."""
+    link = link_of(layer)
+    return link.scan if link else None
+
+
+def open_scans() -> list[Volume]:
+    """Each open scan once, the newest first."""
+    if len(_open) > 1:
+        gc.collect()  # A removed layer lingers in reference cycles.
+    scans: list[Volume] = []
+    for link in sorted(_open, key=lambda link: -link.number):
+        if not any(same_scan(link.scan, scan) for scan in scans):
+            scans.append(link.scan)
+    return scans
+
+
+def placement(scan: Volume) -> dict[str, Any]:
+    """Scale and translation alone: napari paints wrongly under a rotation or a negative scale."""
+    return {"scale": tuple(scan.geometry.spacing), "translate": tuple(to_world(scan, 0)), "units": ("mm",) * 3}
+
+
+def derived_layer(scan: Volume) -> dict[str, Any]:
+    """The keyword arguments of a layer that is computed from a scan."""
+    return {**placement(scan), "metadata": {KEY: Link(scan, Role.DERIVED)}}
+
+
+def to_world(scan: Volume, index: ArrayLike) -> np.ndarray:
+    x, y, z = scan.geometry.origin
+    return np.asarray(index) * scan.geometry.spacing + (-z, y, x)
+
+
+def to_voxel(scan: Volume, world: ArrayLike) -> Index | None:
+    """The voxel at a point of the canvas, if the point is on the scan."""
+    point = np.asarray(world)[-3:]
+    if point.size < 3:
+        return None
+    index = np.rint((point - to_world(scan, 0)) / scan.geometry.spacing)
+    return as_index(index) if ((index >= 0) & (index < scan.geometry.shape)).all() else None
+
+
+def lies_on(scan: Volume, shape: tuple[int, ...], state: Mapping[str, Any]) -> bool:
+    """Whether a layer with this shape and these settings covers the scan voxel for voxel."""
+    if tuple(shape) != scan.geometry.shape:
+        return False
+    expected = {**placement(scan), "rotate": np.eye(3), "shear": 0, "affine": np.eye(4)}
+    del expected["units"]
+    given = {"scale": 1, "translate": 0, **state}
+    return all(np.allclose(given.get(name, value), value, atol=1e-3) for name, value in expected.items())
+
+
+def scan_under(shape: tuple[int, ...], state: Mapping[str, Any]) -> Volume:
+    """The one scan that a layer lies on. napari's own new layers copy a scan's place, but not its metadata."""
+    link = state.get("metadata", {}).get(KEY)
+    scans = [scan for scan in ([link.scan] if isinstance(link, Link) else open_scans()) if lies_on(scan, shape, state)]
+    name = state.get("name", "")
+    if not scans:
+        raise LungNoduleError(f"Layer '{name}' does not lie on an open scan's grid, so its geometry is unknown.")
+    if len(scans) > 1:
+        raise LungNoduleError(f"Layer '{name}' fits several open scans. Close all but its own.")
+    return scans[0]

@@ -1,0 +1,167 @@
+"""The nodule and lung layers as views of the review: edits go out to them, and brush strokes come in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer
+from qtpy.QtCore import QObject, QTimer
+
+from ..core.box import Box
+from ..core.findings import Findings
+from ..core.mask import Mask
+from ..review.review import Change
+from .layers import findings_layer, label_array, lungs_layer
+from .links import Role, link_of
+from .workspace import Workspace
+
+
+class Painting(QObject):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._workspace = workspace
+        self._drawn: dict[int, Mask] = {}
+        self._strokes: dict[Role, Box] = {}
+        self._bindings = ExitStack()
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self.take_strokes)
+        workspace.cleanup.callback(self._bindings.close)
+        workspace.case_changed.connect(self._follow_case)
+        workspace.settling.connect(self.take_strokes)
+        workspace.selection_changed.connect(self._load_brush)
+
+    def layer(self, role: Role) -> Labels:
+        """The case's nodule or lung layer, which is made when it is first needed."""
+        workspace = self._workspace
+        if role not in workspace.layers:
+            findings = workspace.review.findings
+            data = lungs_layer(findings) if role is Role.LUNGS else findings_layer(findings, role, "Nodules")
+            layer = workspace.layers[role] = Layer.create(*data)
+            layer.brush_size = 12 if role is Role.LUNGS else 4
+            workspace.viewer.add_layer(layer)
+            self._bind(role)
+        return workspace.layers[role]
+
+    def take_everything(self) -> None:
+        """Take in changes that raise no event, such as those made from the console."""
+        for role in self._workspace.layers.keys() & {Role.NODULES, Role.LUNGS}:
+            self._strokes[role] = self._workspace.review.findings.scan.geometry.box
+        self.take_strokes()
+
+    def take_strokes(self, *_: Any) -> None:
+        workspace = self._workspace
+        while self._strokes:
+            role, box = self._strokes.popitem()
+            layer = workspace.layers.get(role)
+            if layer is None or layer.data.shape != workspace.review.findings.scan.geometry.shape:
+                continue
+            values = np.array(layer.data[box.slices])
+            if role is Role.LUNGS:
+                workspace.review.paint_lungs(box, values)
+                continue
+            given = workspace.review.paint(box, values)
+            if layer.selected_label in given:
+                label = given[layer.selected_label]
+                if label != layer.selected_label:
+                    workspace.say(f"That stroke starts nodule {label}.")
+                workspace.select([label])
+
+    def _follow_case(self) -> None:
+        self._bindings.close()
+        self._strokes.clear()
+        if case := self._workspace.case:
+            case.review.listeners.append(self._show)
+            self._bindings.callback(case.review.listeners.remove, self._show)
+            for role in self._workspace.layers.keys() & {Role.NODULES, Role.LUNGS}:
+                self._bind(role)
+            self.take_everything()
+
+    def _bind(self, role: Role) -> None:
+        workspace, layer = self._workspace, self._workspace.layers[role]
+        if role is Role.NODULES:
+            self._drawn = _masks(workspace.review.findings)
+        listen = partial(workspace.listen, until=self._bindings)
+        listen(layer.events.paint, partial(self._painted, role))
+        # napari announces a single dab before it writes it, and this event follows the writing.
+        listen(layer.events.labels_update, self.take_strokes)
+        listen(layer.events.data, partial(self._replaced, role))
+        share_history(layer, workspace, self._bindings)
+
+    def _painted(self, role: Role, event: Any) -> None:
+        for atom in event.value:
+            self._strokes[role] = _box_of(atom[0], event.source.data.shape) | self._strokes.get(role, _NOWHERE)
+        self._soon.start(0)
+
+    def _replaced(self, role: Role, event: Any) -> None:
+        self._strokes[role] = Box.whole(event.source.data.shape) if event.source.ndim == 3 else _NOWHERE
+        self._soon.start(0)
+
+    def _show(self, change: Change) -> None:
+        workspace, findings = self._workspace, self._workspace.review.findings
+        if change.lungs and (lungs := workspace.layers.get(Role.LUNGS)) is not None:
+            box = change.lungs
+            _redraw(lungs, [box], lambda box: 0 if findings.lungs is None else findings.lungs[box.slices])
+        if findings.nodules or Role.NODULES in workspace.layers:
+            self._show_nodules(self.layer(Role.NODULES), findings)
+        workspace.refresh()
+
+    def _show_nodules(self, layer: Labels, findings: Findings) -> None:
+        before, self._drawn = self._drawn, _masks(findings)
+        if link := link_of(layer):
+            link.findings = findings
+        if max(self._drawn, default=0) > np.iinfo(layer.data.dtype).max:
+            layer.data = label_array(findings)
+        stale = [
+            label for label in before.keys() | self._drawn.keys() if before.get(label) is not self._drawn.get(label)
+        ]
+        boxes = [masks[label].box for label in stale for masks in (before, self._drawn) if label in masks]
+        _redraw(layer, boxes, findings.shown().labels)
+
+    def _load_brush(self) -> None:
+        nodule, layer = self._workspace.nodule, self._workspace.layers.get(Role.NODULES)
+        if nodule and layer is not None and nodule.label <= np.iinfo(layer.data.dtype).max:
+            layer.selected_label = nodule.label
+
+
+def share_history(layer: Labels, workspace: Workspace, until: ExitStack) -> None:
+    """Make the layer's own undo and redo, and so napari's keys for them, the review's."""
+    layer.undo = workspace.handler(lambda: workspace.review.undo())
+    layer.redo = workspace.handler(lambda: workspace.review.redo())
+
+    def restore() -> None:
+        vars(layer).pop("undo", None)
+        vars(layer).pop("redo", None)
+
+    until.callback(restore)
+
+
+_NOWHERE = Box.between(0, 0)
+
+
+def _masks(findings: Findings) -> dict[int, Mask]:
+    return {nodule.label: nodule.mask for nodule in findings.shown().nodules}
+
+
+def _box_of(where: tuple[Any, ...], shape: tuple[int, ...]) -> Box:
+    """napari gives the place of a stroke as slices, or as arrays of indices."""
+    ends = [
+        part.indices(size)[:2] if isinstance(part, slice) else (np.min(part % size), np.max(part % size) + 1)
+        for part, size in zip(where, shape, strict=True)
+    ]
+    return Box.between(*np.transpose(ends))
+
+
+def _redraw(layer: Labels, boxes: list[Box], values_in: Callable[[Box], Any]) -> None:
+    """After a stroke the layer is already right, and then it is not refreshed."""
+    changed = False
+    for box in boxes:
+        values = values_in(box)
+        if (layer.data[box.slices] != values).any():
+            layer.data[box.slices], changed = values, True
+    if changed:
+        layer.refresh(extent=False)

@@ -1,0 +1,141 @@
+"""What counts as the truth, and several models' results against it."""
+
+from __future__ import annotations
+
+from statistics import fmean
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractItemView, QMenu, QSizePolicy, QTableWidget, QTableWidgetItem, QWidget
+
+from ...core.findings import Findings
+from ...core.formats import suffix_of
+from ...io.truth import read_truth
+from ...measure.comparison import match
+from ..adoption import Adoption
+from ..commands import Commands
+from ..jobs import Lane
+from ..layers import truth_layers
+from ..panes import SideBySide
+from ..sources import Sources
+from ..workspace import Workspace, key_of
+from .widgets import column, combo, menu_button, plain_table, row, tooltip
+
+_LEVELS = {"Consensus of half": 0.5, "Any reader's voxels": 0, "Consensus of 75%": 0.75, "All readers' voxels": 1}
+_LEAST_READERS = ("All nodules", "By 2+ readers", "By 3+ readers", "By 4+ readers")
+_BEFORE_NODULES = ("Results", "Mean DSC", "Extra")
+
+
+class ComparePanel(QWidget):
+    def __init__(
+        self, workspace: Workspace, commands: Commands, adoption: Adoption, sources: Sources, panes: SideBySide
+    ) -> None:
+        super().__init__()
+        self._workspace, self._commands, self._adoption = workspace, commands, adoption
+        self._sources, self._panes = sources, panes
+        self._truth: Findings | None = None
+        self._runs: dict[str, Findings] = {}
+        self._chosen: Findings | None = None
+        self.level = combo("The outline that counts as true", _LEVELS, 12)
+        self.least = combo("The nodules that count as true", _LEAST_READERS, 9)
+        for widget in self.level, self.least:
+            widget.activated.connect(workspace.handler(self._read_again))
+        use = menu_button("Use layer", "Use the selected labels layer as the truth or the prediction", self._fill)
+        self.table = QTableWidget()
+        plain_table(self.table, self.fontMetrics().height() + 6)
+        self.table.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.table.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.table.itemChanged.connect(workspace.handler(self._show_ticked))
+        self.table.cellClicked.connect(self._go_to)
+        column(row(self.level, self.least, use), self.table, parent=self, margin=5)
+        workspace.changed.connect(self._follow)
+        self._offer_levels(None)
+
+    def _follow(self) -> None:
+        case = self._workspace.case
+        truth, runs = (case.truth, dict(case.runs)) if case else (None, {})
+        if truth is not self._truth and (truth is None or truth is not self._chosen):
+            self._chosen = None
+            self._offer_levels(truth)
+        if truth is not self._truth or runs != self._runs:
+            self._truth, self._runs = truth, runs
+            self._list_runs()
+
+    def _offer_levels(self, truth: Findings | None) -> None:
+        case = self._workspace.case
+        readers = {reading.reader for nodule in truth.nodules for reading in nodule.readings} if truth else set()
+        self.level.clear()
+        for name, share in _LEVELS.items():
+            self.level.addItem(name, ["consensus", share])
+        for reader in sorted(readers):
+            self.level.addItem(f"Reader {reader} alone", ["reader", reader])
+        self.least.setCurrentIndex(0)
+        for widget in self.level, self.least:
+            widget.setEnabled(bool(case and case.truth_path and suffix_of(case.truth_path) == ".xml"))
+
+    def _read_again(self) -> None:
+        case = self._workspace.case
+        assert case and case.truth_path
+        path, scan = case.truth_path, case.scan
+        options: dict[str, Any] = dict([self.level.currentData()], min_readers=self.least.currentIndex() + 1)
+
+        def done(truth: Findings) -> None:
+            self._chosen, layers = truth, self._workspace.viewer.layers
+            active = layers.selection.active
+            self._adoption.add(truth_layers(truth, path))
+            if active in layers:
+                layers.selection.active = active
+
+        self._workspace.run(lambda _: read_truth(path, scan, **options), done, "Reading the outlines", Lane.FILES)
+
+    def _list_runs(self) -> None:
+        table, truth = self.table, self._truth
+        table.blockSignals(True)
+        nodules = truth.nodules if truth else ()
+        titles = (
+            [*_BEFORE_NODULES, *(f"{n.diameter_mm:.0f} mm: DSC / IoU" for n in nodules)]
+            if truth
+            else ["Results", "Nodules"]
+        )
+        table.setColumnCount(len(titles) if self._runs else 0)
+        table.setHorizontalHeaderLabels(titles if self._runs else [])
+        table.setRowCount(len(self._runs))
+        for line, (name, run) in enumerate(self._runs.items()):
+            for index, text in enumerate([name, *_scores(run, truth)]):
+                table.setItem(line, index, item := QTableWidgetItem(text))
+                if index:
+                    item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+                else:
+                    item.setToolTip(tooltip(f"Tick to show {name} on a canvas of its own"))
+                    item.setCheckState(Qt.CheckState.Checked if name in self._panes.runs else Qt.CheckState.Unchecked)
+        table.resizeColumnsToContents()
+        table.setColumnWidth(0, min(table.columnWidth(0), 150))
+        table.blockSignals(False)
+
+    def _show_ticked(self) -> None:
+        items = [self.table.item(line, 0) for line in range(self.table.rowCount())]
+        self._panes.set_runs([item.text() for item in items if item and item.checkState() == Qt.CheckState.Checked])
+
+    def _go_to(self, line: int, index: int) -> None:
+        if self._truth and index >= len(_BEFORE_NODULES):
+            nodule = self._truth.nodules[index - len(_BEFORE_NODULES)]
+            for pair in self._workspace.pairs:
+                if pair.truth is nodule:
+                    self._commands.go_to(key_of(pair))
+
+    def _fill(self, menu: QMenu) -> None:
+        handler, chosen = self._workspace.handler, self._workspace.viewer.layers.selection
+        menu.addAction("As the truth", handler(lambda: self._sources.use_as_truth(chosen.active)))
+        menu.addAction("As the prediction", handler(lambda: self._sources.use_as_prediction(chosen.active)))
+
+
+def _scores(run: Findings, truth: Findings | None) -> list[str]:
+    if truth is None:
+        return [str(len(run.nodules))]
+    pairs = match(run, truth)
+    by_truth = {pair.truth: pair for pair in pairs if pair.truth}
+    each = [by_truth[nodule] for nodule in truth.nodules]
+    mean = f"{fmean(pair.overlap.dsc for pair in each):.2f}" if each else "–"
+    cells = [f"{pair.overlap.dsc:.2f} / {pair.overlap.iou:.2f}" if pair.found else "missed" for pair in each]
+    return [mean, str(len(pairs) - len(each)), *cells]

@@ -1,0 +1,90 @@
+"""The list of findings: the confidence slider, the table, the scan's summary and the decisions."""
+
+from __future__ import annotations
+
+from statistics import fmean
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSlider, QWidget
+
+from ...core.findings import State
+from ...measure.lung_rads import scan_category
+from ..commands import Commands, with_key
+from ..workspace import Workspace
+from .table import NoduleTable
+from .widgets import button, column, label, row, tooltip
+
+
+class FindingsPanel(QWidget):
+    def __init__(self, workspace: Workspace, commands: Commands, message: QWidget) -> None:
+        """`message` goes under the table, where it moves nothing that the mouse may be aiming at."""
+        super().__init__()
+        self._workspace = workspace
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, 100)
+        self.slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.slider.setToolTip(tooltip("Candidates below this are hidden and not exported, unless you accept them."))
+        self.slider.valueChanged.connect(workspace.handler(self._set_confidence))
+        self.confidence, self.hidden = label(), label(quiet=True)
+        self.hidden.setMinimumWidth(self.fontMetrics().horizontalAdvance("00 below"))
+        self.table = NoduleTable(workspace, commands)
+        self.category, self.scores = label(), label(quiet=True)
+        self.buttons = {
+            command: button(text, with_key(tip, command), commands.slot(command))
+            for command, text, tip in (
+                ("previous", "‹", "Previous nodule"),  # noqa: RUF001
+                ("next", "›", "Next nodule"),  # noqa: RUF001
+                ("accept", "✓ Accept", "Accept, and go on"),
+                ("reject", "✗ Reject", "Reject, and go on"),
+                ("undo", "Undo", "Undo"),
+                ("redo", "Redo", "Redo"),
+            )
+        }
+        decisions = row(*self.buttons.values())
+        for index, share in enumerate((2, 2, 5, 5, 3, 3)):
+            decisions.setStretch(index, share)
+        slider = row(self.confidence, self.slider, self.hidden)
+        column(slider, self.table, message, row(self.category, None, self.scores), decisions, parent=self)
+        workspace.changed.connect(self._show)
+        workspace.selection_changed.connect(self._enable)
+        self._show()
+
+    def _set_confidence(self) -> None:
+        self._workspace.review.set_min_confidence(self.slider.value() / 100)
+
+    def _show(self) -> None:
+        case, pairs = self._workspace.case, self._workspace.pairs
+        findings = case.review.findings if case else None
+        nodules, least = (findings.nodules, findings.min_confidence) if findings else ((), 0)
+        self.slider.blockSignals(True)
+        self.slider.setValue(round(100 * least))
+        self.slider.blockSignals(False)
+        self.slider.setEnabled(any(nodule.confidence is not None for nodule in nodules))
+        self.confidence.setText(f"Confidence ≥ {least:.2f}" if self.slider.isEnabled() else "Confidence")
+        below = len(nodules) - sum(pair.found is not None for pair in pairs)
+        self.hidden.setText(f"{below} below" if nodules else "")
+        # A scan that nobody has looked at has no category, least of all "no nodule".
+        category = scan_category(findings) if case and findings and (nodules or case.runs or findings.models) else None
+        self.category.setText(f"Lung-RADS {category.name}: {category.next_step}" if category else "")
+        source = f"Nodule {category.label}. " if category and category.label else ""
+        self.category.setToolTip(
+            tooltip(f"Suggested for a baseline screen. {source}{category.rule}." if category else "")
+        )
+        true = [pair for pair in pairs if pair.truth]
+        found = sum(pair.found is not None for pair in true)
+        mean = fmean(pair.overlap.dsc for pair in true) if true else 0
+        self.scores.setText(f"{found} of {len(true)} found, mean DSC {mean:.2f}" if true and category else "")
+        self._enable()
+
+    def _enable(self) -> None:
+        workspace, nodule = self._workspace, self._workspace.nodule
+        for command in "previous", "next":
+            self.buttons[command].setEnabled(bool(workspace.pairs))
+        for command, state in ("accept", State.ACCEPTED), ("reject", State.REJECTED):
+            self.buttons[command].setEnabled(
+                nodule is not None and (nodule.state is not state or len(workspace.selection) > 1)
+            )
+        for command in "undo", "redo":
+            name = workspace.case and getattr(workspace.review, f"{command}_name")
+            self.buttons[command].setEnabled(bool(name))
+            self.buttons[command].setToolTip(tooltip(with_key(f"{command.capitalize()} {name or ''}".strip(), command)))

@@ -1,0 +1,77 @@
+"""The measurements of the selected nodule."""
+
+from __future__ import annotations
+
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QGridLayout, QWidget
+
+from ...core.findings import Findings, Nodule, Origin
+from ...measure.comparison import Pair
+from ...measure.lung_rads import nodule_category
+from ...measure.scores import overlap
+from ...measure.sizes import measure
+from ..workspace import Workspace
+from .widgets import column, label
+
+_SHORT = ("Axes", "Mean Ø", "Volume", "Mass", "Mean HU", "Solid core", "Type", "Side")
+_LONG = ("Lung-RADS", "Each reader", "Made by")
+_MAKERS = {Origin.MODEL: "A model", Origin.HAND: "You", Origin.FILE: "Another tool", Origin.READER: "The readers"}
+_TYPE_SOURCES = {"reviewer": "you", "readers": "readers", "model": "model", "HU": "by HU"}
+
+
+class MeasurePanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.values = {name: label(wrap=name in _LONG) for name in (*_SHORT, *_LONG)}
+        grid = QGridLayout()
+        grid.setVerticalSpacing(2)
+        for index, (name, value) in enumerate(self.values.items()):
+            line, side = divmod(index, 2) if name in _SHORT else (index, 0)
+            grid.addWidget(label(name, quiet=True), line, 2 * side)
+            grid.addWidget(value, line, 2 * side + 1, 1, 1 if name in _SHORT else 3)
+        grid.setColumnStretch(1, 3)
+        grid.setColumnStretch(3, 2)
+        column(grid, None, parent=self, margin=5)
+        workspace.changed.connect(self._show)
+        workspace.selection_changed.connect(self._show)
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._show()
+
+    def _show(self) -> None:
+        pair, case = self._workspace.selected, self._workspace.case
+        findings = (case.review.findings if pair.found else case.truth) if pair and case else None
+        texts = _describe(pair, findings) if pair and findings else {}
+        for name, value in self.values.items():
+            value.setText(texts.get(name) or "–")
+
+
+def _describe(pair: Pair, findings: Findings) -> dict[str, str | None]:
+    sizes, category = measure(pair.nodule, findings), nodule_category(pair.nodule, findings)
+    spread = " ({:,.0f}–{:,.0f})".format(*sizes.volume_range_mm3) if sizes.volume_range_mm3 else ""
+    readers = ", ".join(f"{dsc:.2f} ({reader})" for reader, dsc in pair.reader_dsc.items())
+    return {
+        "Axes": f"{sizes.axes.long_mm:.1f} × {sizes.axes.short_mm:.1f} mm",
+        "Mean Ø": f"{sizes.mean_diameter_mm:.1f} mm",
+        "Volume": f"{sizes.volume_mm3:,.0f} mm³{spread}",
+        "Mass": f"{sizes.mass_mg:,.0f} mg",
+        "Mean HU": f"{sizes.mean_hu:.0f}",
+        "Solid core": f"{sizes.core_mm:.1f} mm",
+        "Type": f"{sizes.type} ({_TYPE_SOURCES.get(sizes.type_source, sizes.type_source)})",
+        "Side": sizes.side,
+        "Lung-RADS": f"{category.name}: {category.rule}",
+        "Each reader": f"DSC {readers}" if readers else None,
+        "Made by": _maker(pair.nodule),
+    }
+
+
+def _maker(nodule: Nodule) -> str:
+    if nodule.corrected:
+        kept = overlap(nodule.mask, nodule.outlines["model"]).dsc
+        return f"{_MAKERS[nodule.origin]}, then corrected (DSC {kept:.2f} to the dashed outline)"
+    return (
+        "Your click, outlined by a model"
+        if "model" in nodule.outlines and nodule.origin is Origin.HAND
+        else _MAKERS[nodule.origin]
+    )

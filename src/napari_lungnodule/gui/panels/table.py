@@ -1,0 +1,192 @@
+"""The sortable table with one row per nodule."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QSize, Qt
+from qtpy.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
+from qtpy.QtWidgets import QApplication, QTableView
+
+from ...core.findings import Findings, Nodule, State
+from ...measure.comparison import Pair
+from ..commands import Commands
+from ..layers import colour
+from ..links import Role
+from ..workspace import Workspace, key_of
+from .columns import COLUMNS, THUMBNAIL, thumbnail
+from .widgets import plain_table, tooltip
+
+_Role = Qt.ItemDataRole
+_TICKS = {State.ACCEPTED: " ✓", State.REJECTED: " ✗", State.PENDING: ""}
+_MATCH_COLOURS = {"missed": "#e5484d", "extra": "#d9820b"}
+_GREY = "#85888f"
+
+
+class NoduleModel(QAbstractTableModel):
+    """Cells are worked out when they are drawn, so an edit costs the same however long the table is."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.rows: list[Pair] = []
+        self._workspace = workspace
+        self._sorting = -1, Qt.SortOrder.AscendingOrder
+        self._thumbnails: WeakKeyDictionary[Nodule, QPixmap] = WeakKeyDictionary()
+
+    def refresh(self) -> None:
+        column, order = self._sorting
+        rows = sorted(self._workspace.pairs, key=lambda pair: (pair.found is None, pair.nodule.label))
+        if column >= 0:
+            values = [(self.value(pair, column), pair) for pair in rows]
+            known = [each for each in values if each[0] is not None]
+            known.sort(key=lambda each: each[0], reverse=order == Qt.SortOrder.DescendingOrder)
+            rows = [pair for _, pair in known] + [pair for value, pair in values if value is None]
+        if rows and list(map(key_of, rows)) == list(map(key_of, self.rows)):
+            self.rows = rows
+            self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, len(COLUMNS) - 1))
+        else:
+            self.beginResetModel()
+            self.rows = rows
+            self.endResetModel()
+
+    def value(self, pair: Pair, column: int) -> Any:
+        findings = self._findings_of(pair)
+        return COLUMNS[column].value(pair, findings) if findings else None
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self._sorting = column, order
+        self.refresh()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(COLUMNS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Horizontal and role in (_Role.DisplayRole, _Role.ToolTipRole):
+            return COLUMNS[section].title if role == _Role.DisplayRole else tooltip(COLUMNS[section].tip)
+        return None
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        pair, column = self.rows[index.row()], index.column()
+        if role == _Role.DisplayRole:
+            value = self.value(pair, column)
+            text = "–" if value is None else COLUMNS[column].format.format(value)
+            return text + _TICKS[pair.nodule.state] if column == 0 else text
+        if role == _Role.DecorationRole and column == 0:
+            return self._thumbnail(pair)
+        if role == _Role.TextAlignmentRole and column:
+            return Qt.AlignmentFlag.AlignCenter
+        if role == _Role.ForegroundRole and pair.nodule.state is State.REJECTED:
+            return QColor(_GREY)
+        if role == _Role.ForegroundRole and COLUMNS[column].title == "Match" and pair.match in _MATCH_COLOURS:
+            return QColor(_MATCH_COLOURS[pair.match])
+        return tooltip(pair.nodule.note) if role == _Role.ToolTipRole else None
+
+    def _findings_of(self, pair: Pair) -> Findings | None:
+        case = self._workspace.case
+        return case and (case.review.findings if pair.found else case.truth)
+
+    def _thumbnail(self, pair: Pair) -> QPixmap | None:
+        nodule = pair.nodule
+        if nodule not in self._thumbnails and (findings := self._findings_of(pair)):
+            strip = colour(Role.NODULES if pair.found else Role.TRUTH, nodule.label)
+            screen = QApplication.primaryScreen()
+            self._thumbnails[nodule] = thumbnail(nodule, findings, strip, screen.devicePixelRatio() if screen else 1)
+        return self._thumbnails.get(nodule)
+
+
+class NoduleTable(QTableView):
+    def __init__(self, workspace: Workspace, commands: Commands) -> None:
+        super().__init__()
+        self.nodules = NoduleModel(workspace)
+        self._workspace, self._commands = workspace, commands
+        self._following = False
+        self._has_truth: bool | None = None
+        self.setModel(self.nodules)
+        plain_table(self, THUMBNAIL + 2)
+        self.setIconSize(QSize(THUMBNAIL, THUMBNAIL))
+        self.setMinimumHeight(2 * THUMBNAIL + 40)
+        self.sortByColumn(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        commands.order = lambda: self.nodules.rows
+        workspace.changed.connect(self._refresh)
+        workspace.selection_changed.connect(self._show_selection)
+        self.nodules.modelReset.connect(self._show_selection)
+        self.clicked.connect(lambda _: commands.show_selected())
+        self._refresh()
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        super().selectionChanged(selected, deselected)
+        if not self._following:
+            before = self._workspace.selection
+            keys = {key_of(self.nodules.rows[index.row()]) for index in self.selectedIndexes()}
+            self._following = True
+            try:
+                self._workspace.select([key for key in before if key in keys] + sorted(keys - set(before)))
+            finally:
+                self._following = False
+            if len(keys) == 1:
+                self._commands.show_selected()
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        """Up and down walk the rows. Every other key is the viewer's."""
+        if event and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            super().keyPressEvent(event)
+        elif event:
+            event.ignore()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        super().paintEvent(event)
+        if not self.nodules.rows and (area := self.viewport()):
+            painter = QPainter(area)
+            painter.setPen(QColor(_GREY))
+            painter.drawText(area.rect(), int(Qt.AlignmentFlag.AlignCenter), self._empty_text())
+            painter.end()
+
+    def _empty_text(self) -> str:
+        case = self._workspace.case
+        if case is None:
+            return "Open a DICOM folder, or an MHD, NIfTI or NRRD file."
+        if case.review.findings.nodules:
+            return "No nodule reaches this confidence."
+        return "No nodules were found." if case.runs else "Press Analyze, or Add and click a nodule."
+
+    def _refresh(self) -> None:
+        case = self._workspace.case
+        if (has_truth := bool(case and case.truth)) != self._has_truth:
+            self._has_truth = has_truth
+            for index, column in enumerate(COLUMNS):
+                self.setColumnHidden(index, column.needs_truth and not has_truth)
+            self._fit_columns()
+        self.nodules.refresh()
+
+    def _fit_columns(self) -> None:
+        width, area = self.fontMetrics().horizontalAdvance, self.viewport()
+        widths = {i: max(width(c.title) + 8, width(c.widest) + 12) for i, c in enumerate(COLUMNS)}
+        widths[0] = THUMBNAIL + width("00 ✓") + 14
+        shown = [index for index in widths if not self.isColumnHidden(index)]
+        spare = max((area.width() if area else 0) - sum(widths[index] for index in shown), 0) // len(shown)
+        for index in shown:
+            self.setColumnWidth(index, widths[index] + spare)
+
+    def _show_selection(self) -> None:
+        chooser, keys = self.selectionModel(), self._workspace.selection
+        if self._following or chooser is None:
+            return
+        rows = [index for index, pair in enumerate(self.nodules.rows) if key_of(pair) in keys]
+        chosen, flags = QItemSelection(), QItemSelectionModel.SelectionFlag
+        for index in rows:
+            chosen.select(self.nodules.index(index, 0), self.nodules.index(index, len(COLUMNS) - 1))
+        self._following = True
+        if rows:
+            visible = self.nodules.index(rows[0], max(self.columnAt(0), 0))
+            chooser.setCurrentIndex(visible, flags.NoUpdate)
+        chooser.select(chosen, flags.ClearAndSelect)
+        self._following = False

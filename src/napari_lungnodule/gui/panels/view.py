@@ -1,0 +1,154 @@
+"""How the scan and its outlines are shown."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from napari.layers import Labels
+from qtpy.QtWidgets import QComboBox, QWidget
+
+from ...core.errors import LungNoduleError
+from ..adoption import Adoption
+from ..analysis import Analysis
+from ..commands import Commands, with_key
+from ..layers import FILLED_OPACITY, WINDOWS
+from ..links import Role
+from ..navigation import PLANES, scan_order, set_plane, set_slab
+from ..painting import Painting
+from ..panes import SideBySide
+from ..solid import Solid
+from ..workspace import Workspace
+from .widgets import button, column, combo, row
+
+_SLABS = {"One slice": 0, "MIP 5 mm": 5, "MIP 10 mm": 10, "MIP 20 mm": 20}
+_MIRRORED = (
+    "contrast_limits",
+    "gamma",
+    "colormap",
+    "interpolation2d",
+    "projection_mode",
+    "contour",
+    "opacity",
+    "visible",
+)
+_HU_RANGE = (-1400, 3000)
+
+
+class ViewPanel(QWidget):
+    def __init__(
+        self,
+        workspace: Workspace,
+        commands: Commands,
+        adoption: Adoption,
+        painting: Painting,
+        analysis: Analysis,
+        panes: SideBySide,
+        solid: Solid,
+    ) -> None:
+        super().__init__()
+        self._workspace, self._commands, self._painting, self._panes = workspace, commands, painting, panes
+        self._watched = ExitStack()
+        self._styled: list[int] = []
+        handler = workspace.handler
+        self.plane = combo(with_key("Plane", "plane"), PLANES)
+        self.hu_window = combo(with_key("Window", "window"), WINDOWS)
+        self.hu_window.setPlaceholderText("Own window")
+        self.slab = combo("A maximum-intensity slab that slides with the slice", _SLABS)
+        self.plane.activated.connect(handler(self._set_plane))
+        self.hu_window.activated.connect(handler(self._set_window))
+        self.slab.activated.connect(handler(self._set_slab))
+        toggle = partial(button, checkable=True)
+        tip = with_key("Ground truth beside the prediction", "side by side")
+        self.side_by_side = toggle("Side by side", tip, handler(self._set_side_by_side))
+        self.filled = toggle("Filled", "Filled masks instead of outlines", handler(self._set_style))
+        self.lungs = toggle("Lungs", "Show the lung mask", handler(self._set_lungs))
+        self.solid = toggle("3D", "The selected nodule in 3D", handler(lambda: solid.set_shown(self.solid.isChecked())))
+        tip = "Where the classifier looked to rate the selected nodule"
+        self.heat = toggle("Grad-CAM", tip, handler(lambda: analysis.set_explaining(self.heat.isChecked())))
+        toggles = row(self.side_by_side, self.solid, self.filled, self.lungs, self.heat)
+        column(row(self.plane, self.hu_window, self.slab), toggles, parent=self)
+
+        commands.define("plane", partial(_cycle, self.plane))
+        commands.define("window", partial(_cycle, self.hu_window))
+        commands.define("side by side", self.side_by_side.click)
+        workspace.listen(workspace.viewer.dims.events.order, self._reflect)
+        workspace.cleanup.callback(self._watched.close)
+        workspace.case_changed.connect(self._follow_case)
+        adoption.layers_changed.connect(self._follow_layers)
+        panes.changed.connect(self._set_style)
+
+    def _follow_case(self) -> None:
+        """The next patient comes up whole, and in the plane, window and slab of the last."""
+        self._follow_layers(reflect=False)
+        if (layer := self._workspace.layers.get(Role.SCAN)) is not None:
+            layer.contrast_limits_range = _HU_RANGE
+            self._set_window()
+            self._set_slab()
+            set_plane(self._workspace.viewer, self.plane.currentText())
+            self._reflect()
+
+    def _follow_layers(self, reflect: bool = True) -> None:
+        self._watched.close()
+        layers = self._workspace.layers
+        for layer in layers.values():
+            for name in _MIRRORED:
+                if name in layer.events:
+                    self._workspace.listen(layer.events[name], self._reflect, self._watched)
+        known, self._styled = self._styled, [id(layer) for layer in layers.values()]
+        if set(self._styled) - set(known):
+            self._set_style()
+        if reflect:
+            self._reflect()
+
+    def _reflect(self, *_: Any) -> None:
+        """Show what napari's own controls have changed."""
+        layers = self._workspace.layers
+        if Role.SCAN in layers:
+            across = scan_order(self._workspace.viewer)[0]
+            self.plane.setCurrentIndex([order[0] for order in PLANES.values()].index(across))
+            limits, presets = tuple(layers[Role.SCAN].contrast_limits), list(WINDOWS.values())
+            self.hu_window.setCurrentIndex(presets.index(limits) if limits in presets else -1)
+        self.lungs.setChecked(Role.LUNGS in layers and layers[Role.LUNGS].visible)
+        self._panes.copy_look()
+
+    def _set_plane(self) -> None:
+        viewer = self._workspace.viewer
+        zoom = viewer.scene.camera.zoom
+        set_plane(viewer, self.plane.currentText())
+        if self._workspace.selected:
+            viewer.scene.camera.zoom = zoom
+            self._commands.show_selected()
+
+    def _set_window(self) -> None:
+        if Role.SCAN in self._workspace.layers and self.hu_window.currentText() in WINDOWS:
+            self._workspace.layers[Role.SCAN].contrast_limits = WINDOWS[self.hu_window.currentText()]
+
+    def _set_slab(self) -> None:
+        set_slab(self._workspace.viewer, _SLABS[self.slab.currentText()])
+
+    def _set_side_by_side(self) -> None:
+        case = self._workspace.case
+        if self.side_by_side.isChecked() and not (case and case.truth):
+            self.side_by_side.setChecked(False)
+            raise LungNoduleError("There is no ground truth. Open an LIDC XML file or a mask of this scan.")
+        self._panes.set_wanted(self.side_by_side.isChecked())
+
+    def _set_style(self) -> None:
+        contour, opacity = (0, FILLED_OPACITY) if self.filled.isChecked() else (1, 0.9)
+        ours = [self._workspace.layers.get(role) for role in (Role.NODULES, Role.TRUTH)]
+        for layer in *ours, *(pane.labels for pane in self._panes.shown):
+            if isinstance(layer, Labels) and (layer.contour, layer.opacity) != (contour, opacity):
+                layer.contour, layer.opacity = contour, opacity
+
+    def _set_lungs(self) -> None:
+        shown, layers = self.lungs.isChecked(), self._workspace.viewer.layers
+        active = layers.selection.active
+        self._painting.layer(Role.LUNGS).visible = shown
+        layers.selection.active = active
+
+
+def _cycle(choices: QComboBox) -> None:
+    choices.setCurrentIndex((choices.currentIndex() + 1) % choices.count())
+    choices.activated.emit(choices.currentIndex())

@@ -1,0 +1,181 @@
+"""Small widgets and layouts that the panels share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from html import escape
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..workspace import Message, Workspace
+
+Part = QWidget | QLayout | None
+"""None is stretchable space."""
+
+
+def stylesheet(theme_name: str) -> str:
+    theme = get_theme(theme_name)
+    back, fore, primary, text, current = (
+        getattr(theme, name).as_hex() for name in ("background", "foreground", "primary", "text", "current")
+    )
+    return f"""
+        QPushButton {{ padding: 4px 6px; }}
+        QPushButton:checked, QPushButton#primary {{ background: {current}; }}
+        QPushButton#primary {{ font-weight: bold; padding: 6px; }}
+        QPushButton#primary:disabled {{ background: {fore}; }}
+        QPushButton::menu-indicator {{ width: 0; image: none; }}
+        QComboBox {{ padding: 3px 6px; }}
+        QLabel#quiet {{ color: {"#a4a9b3" if theme.type == "dark" else "#5c5c62"}; }}
+        QFrame#banner {{ background: {fore}; border-left: 3px solid {current}; border-radius: 2px; }}
+        QFrame#banner[error="true"] {{ border-left-color: #e5484d; }}
+        QFrame#banner QLabel {{ background: transparent; }}
+        QFrame#banner QPushButton {{ background: {primary}; }}
+        QTableView {{ background: {back}; border: 1px solid {fore}; gridline-color: {fore}; }}
+        QTableView::item:selected {{ background: {current}; color: {text}; }}
+        QHeaderView::section {{ background: {fore}; border: none; padding: 3px 0; }}
+        QTabWidget::pane {{ border: 1px solid {fore}; }}
+        QTabBar::tab {{ background: {back}; border: none; padding: 4px 10px; }}
+        QTabBar::tab:selected {{ background: {fore}; border-bottom: 2px solid {current}; }}
+        QProgressBar {{ background: {fore}; border: none; border-radius: 2px; text-align: center; }}
+        QProgressBar::chunk {{ background: {current}; border-radius: 2px; }}
+    """
+
+
+def tooltip(text: str) -> str:
+    """Qt takes a tooltip for HTML if it looks like it, so always give it HTML."""
+    return f"<qt>{escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def label(text: str = "", *, quiet: bool = False, wrap: bool = False) -> QLabel:
+    widget = QLabel()
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setText(text)
+    widget.setWordWrap(wrap)
+    widget.setObjectName("quiet" if quiet else "")
+    if wrap:
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return widget
+
+
+def button(text: str, tip: str, slot: Callable[..., object] | None = None, *, checkable: bool = False) -> QPushButton:
+    """It takes no focus from the mouse, so that the keys keep reaching the viewer."""
+    widget = QPushButton(text)
+    widget.setToolTip(tooltip(tip))
+    widget.setCheckable(checkable)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    if slot:
+        widget.clicked.connect(slot)
+    return widget
+
+
+def menu_button(text: str, tip: str, fill: Callable[[QMenu], None]) -> QPushButton:
+    widget = button(f"{text} ▾", tip)
+    menu = QMenu(widget)
+
+    def refill() -> None:
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(refill)
+    widget.setMenu(menu)
+    return widget
+
+
+def combo(tip: str, items: Iterable[str] = (), letters: int = 6) -> QComboBox:
+    widget = QComboBox()
+    widget.addItems(list(items))
+    widget.setToolTip(tooltip(tip))
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    widget.setMinimumContentsLength(letters)
+    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return widget
+
+
+def plain_table(table: QTableView, row_height: int) -> None:
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+    table.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    rows, columns = table.verticalHeader(), table.horizontalHeader()
+    assert rows is not None and columns is not None
+    rows.hide()
+    rows.setMinimumSectionSize(row_height)
+    rows.setDefaultSectionSize(row_height)
+    columns.setMinimumSectionSize(24)
+    columns.setHighlightSections(False)
+
+
+def row(*parts: Part, parent: QWidget | None = None) -> QBoxLayout:
+    return _fill(QHBoxLayout(), parts, parent)
+
+
+def column(*parts: Part, parent: QWidget | None = None, margin: int = 0) -> QBoxLayout:
+    layout = _fill(QVBoxLayout(), parts, parent)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    return layout
+
+
+def _fill(layout: QBoxLayout, parts: Iterable[Part], parent: QWidget | None) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    if parent is not None:
+        parent.setLayout(layout)
+    for part in parts:
+        if part is None:
+            layout.addStretch()
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
+
+
+class Banner(QFrame):
+    """A message, with a button for each thing that can be done about it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.buttons: list[QPushButton] = []
+        self._workspace = workspace
+        close = button("×", "Hide this message", self.hide)
+        close.setStyleSheet("background: transparent")
+        self._layout = row(self.text, close, parent=self)
+        self._layout.setContentsMargins(8, 3, 2, 3)
+        self._layout.setStretch(0, 1)
+        self.hide()
+
+    def show_message(self, message: Message) -> None:
+        while self.buttons:
+            self._layout.removeWidget(old := self.buttons.pop())
+            old.hide()
+            old.deleteLater()
+        for name, action in message.actions:
+            self.buttons.append(new := button(name, "", self.hide))
+            new.clicked.connect(self._workspace.handler(action))
+            self._layout.insertWidget(len(self.buttons), new)
+        self.text.setText(message.text)
+        self.setVisible(bool(message.text))
+        if message.text and self.property("error") != message.is_error:
+            self.setProperty("error", message.is_error)
+            self.setStyleSheet("/* restyle */" if message.is_error else "")

@@ -1,0 +1,88 @@
+"""napari's way in: dropped files and folders, and the samples."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..review.opening import Opened
+
+_NO_LAYERS = [(None,)]
+_SAME_DROP_S = 2.0
+_last_drop: dict[Path, float] = {}
+
+
+def get_reader(path: str | Sequence[str]) -> Callable[[str | Sequence[str]], list[Any]]:
+    """Every path that the manifest matches is taken, so that a wrong one gets a message with its cause."""
+    return read
+
+
+def read(path: str | Sequence[str]) -> list[Any]:
+    from napari.utils.notifications import show_info
+
+    from ..io.files import absolute
+    from .layers import layers_of
+
+    # A stack of slices is one series, and any of its files opens all of it.
+    first = absolute(path if isinstance(path, str | Path) else path[0])
+    if _came_with_the_last(first) or (opened := _open(first)) is None:
+        return _NO_LAYERS
+    _last_drop.clear()
+    if opened.is_new:
+        _last_drop.update(dict.fromkeys(set(opened.scan.source.files) - {first}, time.monotonic()))
+    for notice in opened.notices:
+        show_info(notice)
+    return layers_of(opened)
+
+
+def phantom() -> list[Any]:
+    from ..sample import phantom_folder
+
+    return read(str(phantom_folder()))
+
+
+def lidc_case() -> list[Any]:
+    from napari.utils.notifications import show_info
+
+    from ..sample.download import CREDIT, lidc_folder
+
+    if _someone_is_there():
+        from .dialogs import wait_for
+
+        folder = wait_for(lidc_folder, "Opening the sample")
+    else:
+        folder = lidc_folder()
+    show_info(CREDIT)
+    return read(str(folder))
+
+
+def _open(path: Path) -> Opened | None:
+    from ..io.dicom.choice import SeveralScans
+    from ..io.scan import list_series
+    from ..review.opening import open_path
+    from .links import open_scans
+
+    try:
+        return open_path(path, open_scans())
+    except SeveralScans:
+        if not _someone_is_there():
+            raise
+    from .dialogs import choose_series
+
+    series = choose_series(list_series(path))
+    return open_path(path, (), series) if series else None
+
+
+def _came_with_the_last(path: Path) -> bool:
+    """napari opens each file of a dropped selection in turn, and the first has already brought the others."""
+    return _someone_is_there() and time.monotonic() - _last_drop.get(path, float("-inf")) < _SAME_DROP_S
+
+
+def _someone_is_there() -> bool:
+    """Whether a window's event loop is running, rather than a script."""
+    core = sys.modules.get("qtpy.QtCore")
+    return core is not None and core.QThread.currentThread().loopLevel() > 0

@@ -1,0 +1,42 @@
+"""The scans of a batch, to be reviewed one by one. A scan is reviewed once its folder holds a review."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..cohort.layout import INDEX_FILE, BatchScan, Record, Status, list_scans
+from ..core.errors import ReadError
+from ..core.progress import Progress, silent
+from ..io.review_file import read_review
+from ..io.scan import read_scan
+from ..io.truth import find_truth
+from ..measure.lung_rads import scan_category
+from .opening import Opened, with_truth
+from .results import read_results
+
+
+def batch_at(path: Path) -> Path | None:
+    """The batch's output folder, if the path is one or its index."""
+    folder = path.parent if path.name == INDEX_FILE else path
+    return folder if (folder / INDEX_FILE).is_file() else None
+
+
+def reviewable(output: Path) -> list[BatchScan]:
+    scans = [scan for scan in list_scans(output) if scan.status in (Status.DONE, Status.CORRECTED)]
+    if not scans:
+        raise ReadError(f"{output} holds no finished scan yet.")
+    return scans
+
+
+def load(entry: BatchScan, progress: Progress = silent) -> Opened:
+    """The scan with its review or, before there is one, with the batch's results."""
+    scan = replace(read_scan(entry.source, entry.series, progress), name=entry.name)
+    if entry.review.exists():
+        path, findings = entry.review, read_review(entry.review, scan)
+    else:
+        models = Record.read(entry.folder).facts.get("models", {})
+        path, findings = entry.folder, replace(read_results(entry.folder, scan), models=models)
+    opened = with_truth(Opened(path, scan, True, review=findings), find_truth(scan))
+    scan_category(findings)  # Measures every nodule now, so that the table need not.
+    return opened
