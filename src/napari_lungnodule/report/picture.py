@@ -1,0 +1,82 @@
+"""One picture of a scan's results: each nodule's truth beside its prediction."""
+
+from __future__ import annotations
+
+import os
+
+from PIL import Image, ImageDraw, ImageFont
+
+from ..core.findings import Findings
+from ..core.notice import RESEARCH_USE
+from ..io.atomic import replacing
+from ..measure.comparison import Pair, match
+from ..measure.lung_rads import nodule_category
+from ..measure.sizes import measure
+from .views import AXIAL, FOUND_COLOUR, TRUE_COLOUR, View
+from .wording import counted, public_name, score_summary
+
+_PANE, _GAP, _HEADER, _CAPTION, _FOOTER = 224, 20, 84, 52, 20
+_COLUMNS, _MOST = 2, 12
+_BACKGROUND, _TEXT, _FAINT = "#16181d", "#f0f1f2", "#a9b0ba"
+
+
+def write_overview(found: Findings, truth: Findings | None, path: str | os.PathLike[str]) -> None:
+    """Write a PNG. Of many nodules it shows the true ones first, and then the most confident."""
+    image = overview(found, truth)
+    with replacing(path) as temporary:
+        image.save(temporary, "PNG", compress_level=3)
+
+
+def overview(found: Findings, truth: Findings | None = None) -> Image.Image:
+    pairs = match(found, truth) if truth else [Pair(nodule, None) for nodule in found.shown().nodules]
+    drawn = sorted(pairs, key=lambda pair: (pair.truth is None, pair.found is None, -(pair.nodule.confidence or 1)))[
+        :_MOST
+    ]
+    width, height = (3 if truth else 2) * (_PANE + 2) + _GAP, _PANE + _CAPTION + _GAP // 2
+    rows = -(-len(drawn) // _COLUMNS)
+    image = Image.new("RGB", (_COLUMNS * width + _GAP, _HEADER + rows * height + _FOOTER + _GAP), _BACKGROUND)
+
+    title = f"{counted(len(found.shown().nodules), 'nodule')} in {public_name(found.scan) or 'this scan'}"
+    left_out = f" {len(drawn)} of {len(pairs)} are pictured." if len(pairs) > len(drawn) else ""
+    _write(image, (_GAP, 18), title, 24)
+    _write(image, (_GAP, 52), ((score_summary(pairs) if truth else "") + left_out).strip(), 16, _FAINT)
+    _write(image, (_GAP, image.height - _FOOTER - 8), RESEARCH_USE, 14, _FAINT)
+    for number, pair in enumerate(drawn):
+        left, top = _GAP + number % _COLUMNS * width, _HEADER + number // _COLUMNS * height
+        for place, pane in enumerate(_panes(pair, found, with_truth=truth is not None)):
+            image.paste(pane, (left + place * (_PANE + 2), top))
+        heading, details = _caption(pair, found, with_truth=truth is not None)
+        _write(image, (left, top + _PANE + 7), heading, 16)
+        _write(image, (left, top + _PANE + 29), details, 14, _FAINT)
+    return image
+
+
+def _panes(pair: Pair, found: Findings, with_truth: bool) -> list[Image.Image]:
+    view = View.of(found.scan, pair.truth or pair.nodule, AXIAL, _PANE)
+    if pair.found and not pair.found.mask.box.start[0] <= view.center[0] < pair.found.mask.box.stop[0]:
+        view = View.of(found.scan, pair.found, AXIAL, _PANE)
+    panes = [view.whole_slice().draw(frame=view)]
+    sides = [(pair.truth, "Truth", TRUE_COLOUR)] * with_truth + [(pair.found, "Found", FOUND_COLOUR)]
+    for nodule, name, colour in sides:
+        panes.append(view.draw([(nodule.mask, colour)] if nodule else []))
+        font = ImageFont.load_default(15)
+        ImageDraw.Draw(panes[-1]).text((6, 4), name, colour, font, stroke_width=2, stroke_fill="black")
+    return panes
+
+
+def _caption(pair: Pair, found: Findings, with_truth: bool) -> tuple[str, str]:
+    nodule, sizes = pair.nodule, measure(pair.nodule, found)
+    heading = f"Nodule {nodule.label}" if pair.found else "Missed"
+    if with_truth and pair.found:
+        heading += f": DSC {pair.overlap.dsc:.2f}, IoU {pair.overlap.iou:.2f}" if pair.truth else ": extra"
+    details = [f"{sizes.mean_diameter_mm:.1f} mm", str(sizes.type)]
+    details += [f"Lung-RADS {nodule_category(nodule, found).name}"] if pair.found else []
+    details += [
+        f"{name} {value:.2f}" for name in ("confidence", "malignancy") if (value := getattr(nodule, name)) is not None
+    ]
+    details += [counted(pair.truth.readers, "reader")] if pair.truth and pair.truth.readers else []
+    return heading, ", ".join(details)
+
+
+def _write(image: Image.Image, place: tuple[int, int], text: str, size: int, colour: str = _TEXT) -> None:
+    ImageDraw.Draw(image).text(place, text, colour, ImageFont.load_default(size))

@@ -1,0 +1,29 @@
+"""Sentences that the picture and the report share."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from statistics import fmean
+
+from ..core.volume import Volume
+from ..measure.comparison import Pair
+
+_PUBLIC_NAME = re.compile(r"LIDC-IDRI-\d{4}|synthetic-chest")
+
+
+def public_name(scan: Volume) -> str | None:
+    """The scan's name only where it is known to be nobody's. Folders are often named after the patient."""
+    return scan.name if _PUBLIC_NAME.fullmatch(scan.name) else None
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number or 'No'} {thing}{'' if number == 1 else 's'}"
+
+
+def score_summary(pairs: list[Pair]) -> str:
+    counts = Counter(pair.match for pair in pairs)
+    summary = ", ".join(f"{counts[match]} {match}" for match in ("matched", "missed", "extra"))
+    scores = [pair.overlap.dsc for pair in pairs if pair.truth]
+    missed_too = ", with 0 for each miss" if counts["missed"] else ""
+    return f"{summary}. Mean DSC {fmean(scores):.2f}{missed_too}." if scores else f"{summary}."
