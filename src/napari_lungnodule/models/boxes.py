@@ -33,3 +33,35 @@ def fuse(boxes: Tensor, limit: float = 0.2) -> np.ndarray:
             kept.append([*(weights @ rows[:, :4] / weights.sum()), rows[best, 4]])
             free &= iou[best] < limit
     return np.reshape(kept, (-1, 5))
+
+
+def merge_slices(boxes: np.ndarray, plane_mm: float) -> np.ndarray:
+    """Rows of (z, y, x, diameter, score), the best first, from slice boxes of (z, y, x, height, width, score) in mm.
+
+    A nodule's score is the mean over as many slices as its middle must fill, so a box on one slice alone counts little.
+    """
+    boxes = boxes[np.argsort(-boxes[:, 5], kind="stable")]
+    planes, sizes = np.rint(boxes[:, 0] / plane_mm + 0.25).astype(int), boxes[:, 3:5].mean(axis=1)
+    free, nodules = np.ones(len(boxes), bool), []
+    for seed in range(len(boxes)):
+        if not free[seed]:
+            continue
+        apart = np.linalg.norm(boxes[:, 1:3] - boxes[seed, 1:3], axis=1)
+        # The best box of each slice, outward from the seed's until a slice has none.
+        inline = np.flatnonzero(free & (apart < np.maximum(2.5, np.maximum(sizes, sizes[seed]) / 2)))
+        best = {planes[index]: index for index in inline[::-1]}
+        members = [seed]
+        for direction in -1, 1:
+            plane = planes[seed] + direction
+            while plane in best and abs(plane - planes[seed]) * plane_mm <= 1.2 * sizes[members].max() + plane_mm:
+                members.append(best[plane])
+                plane += direction
+        free[inline[np.isin(planes[inline], planes[members])]] = False
+        scores = boxes[members, 5]
+        weights, diameter = (scores * sizes[members]) ** 2, sizes[members][scores >= scores[0] / 2].max()
+        filled = max(1, round(0.5 * diameter / plane_mm))
+        nodules.append(
+            [*weights @ boxes[members, :3] / weights.sum(), diameter, np.sort(scores)[-filled:].sum() / filled]
+        )
+    merged = np.reshape(nodules, (-1, 5))
+    return merged[np.argsort(-merged[:, 4], kind="stable")]

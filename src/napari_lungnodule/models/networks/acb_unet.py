@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .. import papers
+from ..runners.slice_segmenter import SliceSegmenter
+from ..spec import ModelSpec
 from .layers import Block, activate, conv_unit, mask_head, repeated
 
 
@@ -95,3 +98,20 @@ class AcbUNet(nn.Module):
             gathered = [self.bridges[f"{source}_to_{level}"](levels[source]) for source in self.sources[level]]
             levels[level] = self.decoder[level](torch.cat(gathered, 1))
         return self.head(levels[0])
+
+
+SPECS = (
+    ModelSpec(
+        name="acb-unet",
+        build=AcbUNet,
+        runner=SliceSegmenter,
+        task="slices:SliceOutlineTask",
+        presets={
+            "paper": papers.whole_slice_preset({}),
+            "compact": papers.compact_segmenter({"widths": [16, 32, 32, 48]}, steps=1700),
+        },
+        summary="2D U-Net with asymmetric convolutions, multi-scale skips and channel attention.",
+        weaknesses=papers.SEGMENTER_WEAKNESSES,
+        citation=papers.MULTISCALE,
+    ),
+)

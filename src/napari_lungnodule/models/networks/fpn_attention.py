@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .. import papers
+from ..runners.slice_segmenter import SliceSegmenter
+from ..spec import ModelSpec
 from .layers import conv_unit, mask_head, resized
 from .resnet import ResNet
 
@@ -61,3 +64,22 @@ class FpnAttention(nn.Module):
         finest, *coarser = (smooth(level) for smooth, level in zip(self.smooth, levels, strict=True))
         pyramid = torch.cat([finest, *(resized(level, finest) for level in coarser)], 1)
         return resized(self.head(self.aggregate(pyramid)).float(), image)
+
+
+SPECS = (
+    ModelSpec(
+        name="fpn-attention",
+        build=FpnAttention,
+        runner=SliceSegmenter,
+        task="slices:SliceOutlineTask",
+        presets={
+            "paper": papers.whole_slice_preset({}, imagenet=False),
+            "compact": papers.compact_segmenter(
+                {"widths": [16, 32, 32, 48], "pyramid_width": 16, "stem_pool": False}, steps=2200, size=40
+            ),
+        },
+        summary="2D feature pyramid on a ResNet-34, with linear attention.",
+        weaknesses=papers.SEGMENTER_WEAKNESSES,
+        citation=papers.MULTISCALE,
+    ),
+)

@@ -107,7 +107,7 @@ class EncoderDecoder(nn.Module):
         self.encoder = nn.ModuleList(block(*pair) for pair in pairwise([in_channels, *widths]))
         self.up = nn.ModuleList(up_conv(deep, width, 2, 2) if transposed else upsample() for deep, width in rising)
         self.decoder = nn.ModuleList(block(width + (width if transposed else deep), width) for deep, width in rising)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = nn.Dropout2d(dropout) if dropout else nn.Identity()
         self.head = mask_head(widths[0], out_channels, dims)
 
     def encode(self, image: Tensor) -> list[Tensor]:
@@ -119,5 +119,5 @@ class EncoderDecoder(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         *skips, features = self.encode(image)
         for up, block in zip(self.up, self.decoder, strict=True):
-            features = block(torch.cat([self.dropout(up(features)), skips.pop()], 1))
+            features = block(torch.cat([up(self.dropout(features)), skips.pop()], 1))
         return self.head(features)

@@ -1,11 +1,15 @@
 """MCAT-Net: a U-Net with multi-threshold feature separation, coordinate attention and a transformer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from .. import papers
+from ..runners.slice_segmenter import SliceSegmenter
+from ..spec import ModelSpec, Preset
 from .layers import EncoderDecoder, conv_unit, repeated, resized, transformer
 
 _SEPARATED = 16
@@ -92,3 +96,39 @@ class McatNet(EncoderDecoder):
         levels = super().encode(self.separate(image))
         levels[-2] = self.skip(levels[-2])
         return levels
+
+
+SPECS = (
+    ModelSpec(
+        name="mcat-net",
+        build=McatNet,
+        runner=SliceSegmenter,
+        task="slices:SliceOutlineTask",
+        presets={
+            "paper": Preset(
+                {},
+                papers.unit_recipe(-1100, 450, 0.7, 96),
+                replace(
+                    papers.adam(1e-3, batch=128, epochs=200), rate=lambda done: 0.1 ** ((done >= 0.5) + (done >= 0.75))
+                ),
+                papers.outline_task(bce=0.0),
+            ),
+            "compact": papers.compact_segmenter(
+                {
+                    "widths": [16, 32, 32, 48, 64],
+                    "size": 32,
+                    "norm": "batch",
+                    "embedding": 48,
+                    "layers": 2,
+                    "heads": 4,
+                    "hidden": 96,
+                },
+                steps=2000,
+                unit=True,
+            ),
+        },
+        summary="2D U-Net with bit planes, coordinate attention and a transformer.",
+        weaknesses=papers.SEGMENTER_WEAKNESSES,
+        citation=papers.MCAT,
+    ),
+)

@@ -6,6 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from .. import papers
+from ..runners.slice_segmenter import SliceSegmenter
+from ..spec import ModelSpec
 from .layers import EncoderDecoder, conv_unit, repeated
 
 
@@ -32,3 +35,20 @@ class MultiScaleUNet(EncoderDecoder):
         activation: str = "leaky-relu",
     ) -> None:
         super().__init__(in_channels, widths, partial(MultiScaleBlock, kernels=kernels, activation=activation))
+
+
+SPECS = (
+    ModelSpec(
+        name="multiscale-unet",
+        build=MultiScaleUNet,
+        runner=SliceSegmenter,
+        task="slices:SliceOutlineTask",
+        presets={
+            "paper": papers.whole_slice_preset({}),
+            "compact": papers.compact_segmenter({"widths": [16, 16, 32]}, steps=1700),
+        },
+        summary="2D U-Net with parallel 3×3 and 7×7 branches.",
+        weaknesses=papers.SEGMENTER_WEAKNESSES,
+        citation=papers.MULTISCALE,
+    ),
+)

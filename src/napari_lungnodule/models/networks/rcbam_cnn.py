@@ -7,6 +7,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from .. import papers
+from ..runners.slice_classifier import SliceClassifier
+from ..spec import ModelSpec, Preset
 from .attention import Cbam, GlobalAttention, Rcbam, SelfAttention, SqueezeExcitation
 from .layers import Block, choose, conv_unit, repeated
 from .resnet import BasicBlock
@@ -73,3 +76,27 @@ class RcbamCnn(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         return self.classify(self.features(image))
+
+
+SPECS = (
+    ModelSpec(
+        name="rcbam-cnn",
+        build=RcbamCnn,
+        runner=SliceClassifier,
+        task="slice_rating:SliceRatingTask",
+        presets={
+            "paper": Preset(
+                {},
+                papers.unit_recipe(-1000, 400, 0.7, 64, channels=["masked"]),
+                papers.adam(5e-3, batch=32, epochs=150),
+                {"augmentation": "rcbam", "soft": False, "outlined_by": "unet-3block"},
+            ),
+            "compact": papers.compact_classifier(
+                {"widths": [16, 32, 48, 64], "hidden": 64}, steps=800, outlined_by="unet-3block"
+            ),
+        },
+        summary="CNN with RCBAM attention, on slices through a U-Net's outline.",
+        weaknesses=papers.CLASSIFIER_WEAKNESSES,
+        citation=papers.RCBAM,
+    ),
+)

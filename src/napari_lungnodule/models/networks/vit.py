@@ -6,7 +6,23 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from .. import papers
+from ..runners.slice_classifier import SliceClassifier
+from ..spec import ModelSpec, Preset
 from .layers import transformer
+
+
+class PatchEncoder(nn.Module):
+    """Gives each patch's token in the patch's place, as a map."""
+
+    def __init__(self, embed: nn.Conv2d, side: int, encoders: nn.Module) -> None:
+        super().__init__()
+        self.embed, self.encoders = embed, encoders
+        self.positions = nn.Parameter(0.02 * torch.randn(1, embed.out_channels, side, side))
+
+    def forward(self, image: Tensor) -> Tensor:
+        patches = self.embed(image) + self.positions
+        return self.encoders(patches.flatten(2).mT).mT.unflatten(2, patches.shape[2:])
 
 
 class VisionTransformer(nn.Module):
@@ -27,9 +43,8 @@ class VisionTransformer(nn.Module):
     ) -> None:
         super().__init__()
         side = size // patch
-        self.embed = nn.Conv2d(in_channels, width, patch, patch)
-        self.positions = nn.Parameter(0.02 * torch.randn(1, width, side, side))
-        self.encoders = transformer(width, layers, heads, hidden, dropout)
+        encoders = transformer(width, layers, heads, hidden, dropout)
+        self.features = PatchEncoder(nn.Conv2d(in_channels, width, patch, patch), side, encoders)
         widths = [width * side**2, *head_widths]
         self.classify = nn.Sequential(
             nn.Flatten(),
@@ -37,9 +52,31 @@ class VisionTransformer(nn.Module):
             nn.Linear(widths[-1], 2),
         )
 
-    def features(self, image: Tensor) -> Tensor:
-        patches = self.embed(image) + self.positions
-        return self.encoders(patches.flatten(2).mT).mT.unflatten(2, patches.shape[2:])
-
     def forward(self, image: Tensor) -> Tensor:
         return self.classify(self.features(image))
+
+
+SPECS = (
+    ModelSpec(
+        name="vit",
+        build=VisionTransformer,
+        runner=SliceClassifier,
+        task="slice_rating:SliceRatingTask",
+        presets={
+            "paper": Preset(
+                {},
+                papers.unit_recipe(-1200, 600, 1.0, 64, channels=["ball"]),
+                papers.adam(1e-4, batch=256, epochs=60),
+                {"augmentation": "none", "soft": False, "outlined_by": ""},
+            ),
+            "compact": papers.compact_classifier(
+                {"size": 32, "width": 32, "hidden": 64, "head_widths": [128, 64], "dropout": 0.0, "head_dropout": 0.2},
+                steps=1500,
+                outlined_by="",
+            ),
+        },
+        summary="Vision transformer on slices through the nodule.",
+        weaknesses=papers.CLASSIFIER_WEAKNESSES,
+        citation=papers.RESUNET_YOLO_VIT,
+    ),
+)

@@ -1,11 +1,16 @@
 """YOLOv5s for one class: a CSP backbone, spatial pyramid pooling, a PANet neck and three heads of anchors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from .. import papers
+from ..card import Recipe
+from ..runners.box_detector import BoxDetector
+from ..spec import ModelSpec, Preset, Schedule
 from .layers import conv_unit, resized
 
 _unit = partial(conv_unit, activation="silu")
@@ -127,3 +132,41 @@ class YoloV5(nn.Module):
         centre, anchor, stride = self.priors(*image.shape[2:]).to(raw.device).split(2, 1)
         shift, scale = (2 * raw[..., :4].sigmoid()).split(2, 2)
         return torch.cat([centre + (shift - 1) * stride, scale**2 * anchor, raw[..., 4:]], 2)
+
+
+SPECS = (
+    ModelSpec(
+        name="yolov5",
+        build=YoloV5,
+        runner=BoxDetector,
+        task="slices:BoxTask",
+        presets={
+            "paper": Preset(
+                {},
+                papers.unit_recipe(-1200, 600, 0.7, 512),
+                replace(
+                    papers.adam(1e-2, batch=64, epochs=600), rate=lambda done: min(done / 0.005 + 0.01, 1 - 0.99 * done)
+                ),
+                {"augmentation": "full", "negatives": 0.0, "anchor_ratio": 4.0},
+            ),
+            "compact": Preset(
+                {
+                    "in_channels": papers.COMPACT_SLICES,
+                    "widths": [16, 32, 48, 64, 96],
+                    "anchors": [[[side, side] for side in head] for head in ((3, 5, 8), (10, 14, 18), (24, 32, 44))],
+                    "pool": 3,
+                    "fine": True,
+                },
+                Recipe(spacing_mm=0.85, size=48, steps={"slices": papers.COMPACT_SLICES, "slice_mm": 1.75}),
+                Schedule(steps=4500, batch=32),
+                {"augmentation": "full", "negatives": 0.3, "anchor_ratio": 2.5},
+            ),
+        },
+        summary="YOLOv5s on axial slices, with its boxes merged into nodules.",
+        weaknesses=(
+            "It makes more false marks than a 3D detector, mostly on vessels.",
+            "It learned no mass over about 30 mm, and may miss one.",
+        ),
+        citation=papers.RESUNET_YOLO_VIT,
+    ),
+)

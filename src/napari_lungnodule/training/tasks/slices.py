@@ -1,0 +1,233 @@
+"""Training a 2D network to find nodules on slices: as outlines, or as boxes."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ...measure.average_precision import average_precision, match_boxes
+from ...models.boxes import overlaps
+from ...models.card import Card
+from ...models.networks.layers import choose
+from ...models.networks.resnet import ResNet
+from ...models.networks.yolov5 import YoloV5
+from ...models.patches import Frame
+from ...models.runners.base import Searcher
+from ...models.runners.box_detector import BoxDetector
+from ...models.runners.slice_segmenter import MASS_MM, SliceSegmenter
+from ...models.slices import Viewer
+from ..augment import random_scale
+from ..data import AGREED, CONSENSUS, Item, Lesion, TrainingData
+from ..grafts import Grafter
+from ..losses import binary_loss, dice_loss, weighted_mean
+from ..slice_samples import AUGMENTATIONS, false_marks, middle_plane, off_centre, on_a_slice, random_slice, worst_first
+from .base import Batch, Lottery, agreed, stacked
+from .detection import SearchTask
+from .outline import click_dice
+
+Sample = dict[str, Any]
+
+_MINING_ROUNDS = 2, 4, 6, 8
+_SCANS_MINED, _CROPS_MINED = 6, 30
+_MOST_BOXES = 6
+
+
+class SliceTask(SearchTask):
+    """`negatives` is the share of views that show other places than nodules, mostly those where the network errs."""
+
+    false_marks_a_scan = 4.0
+
+    def __init__(
+        self, card: Card, data: TrainingData, lesions: list[Lesion], augmentation: str, negatives: float
+    ) -> None:
+        super().__init__(card, data)
+        self.viewer, self.augmentation = Viewer.of(card.recipe), choose("augmentation", augmentation, AUGMENTATIONS)
+        weights = [min(one.readers, AGREED) ** 1.5 * one.diameter_mm**0.3 for one in lesions]
+        self.lesions, self._negatives = Lottery(lesions, weights, needed="outlined nodules"), negatives
+        items = data.train.items
+        self.items = Lottery(items, [len(items) / len(data.train.scans) if item.whole else 1 for item in items])
+
+    @property
+    def epoch(self) -> int:
+        return sum(lesion.mask.box.shape[0] for lesion in self.data.train.lesions)
+
+    def refresh(self, model: Searcher, done: float, rng: Generator) -> None:
+        if self._negatives and round(done * 10) in _MINING_ROUNDS:
+            items = self.data.train.items
+            order = rng.permutation(len(items)).tolist()
+            scans, crops = ([index for index in order if items[index].whole == whole] for whole in (True, False))
+            found = false_marks(model, items, scans[:_SCANS_MINED] + crops[:_CROPS_MINED], rng)
+            self.state["false marks"] = worst_first(self.state.get("false marks"), found)
+
+    def batch(self, rng: Generator, size: int) -> Batch:
+        return stacked(
+            [self.elsewhere(rng) if rng.random() < self._negatives else self.nodule(rng) for _ in range(size)]
+        )
+
+    def nodule(self, rng: Generator) -> Sample:
+        lesion = self.lesions.draw(rng)
+        return self.tile(rng, lesion.item, random_slice(rng, lesion))
+
+    def elsewhere(self, rng: Generator) -> Sample:
+        marks = self.state.get("false marks", ())
+        if len(marks) and rng.random() < 0.6:
+            row = marks[int(len(marks) * rng.random() ** 2)].numpy()
+            return self.tile(rng, self.data.train.items[int(row[0])], row[1:4] + rng.normal(0, 1, 3))
+        item = self.items.draw(rng)
+        if len(item.rejected) and rng.random() < 0.3:
+            return self.tile(rng, item, rng.choice(item.rejected)[:3])
+        position = item.random_position(rng)
+        if not item.whole:
+            # A view near a crop's edge would be mostly mirror image.
+            position[1:] = 0.3 * position[1:] + 0.7 * item.size_mm[1:] / 2
+        return self.view(rng, item, position, self.viewer.steps.search_zoom)
+
+    def tile(self, rng: Generator, item: Item, position: np.ndarray) -> Sample:
+        return self.view(rng, item, off_centre(rng, self.viewer, position), self.viewer.steps.search_zoom)
+
+    def view(self, rng: Generator, item: Item, center: np.ndarray, zoom: float) -> Sample:
+        frame = self.augmentation.posed(rng, self.viewer.frame(on_a_slice(item, center), zoom))
+        hu, plane = self.augmentation.scanned(rng, item.cut(frame, self.recipe.window)), middle_plane(frame)
+        return {"view": self.viewer.network_input(hu), "known": item.covers(plane)} | self.labels(item, plane)
+
+    @abstractmethod
+    def labels(self, item: Item, plane: Frame) -> Sample: ...
+
+    def finish(self, model: Searcher) -> dict[str, Any]:
+        """The chosen operating point is moved to a confidence of 0.5, so that the threshold also suits a click."""
+        threshold = torch.tensor(super().finish(model).get("threshold", 0.5))
+        slope, offset = model.card.calibration
+        return {"threshold": 0.5, "calibration": (slope, round(offset - float(threshold.logit(1e-3)), 4))}
+
+
+class SliceOutlineTask(SliceTask):
+    """The loss is Dice plus `bce` times the cross-entropy. `masses` is the share of views of enlarged nodules."""
+
+    metric = "DSC"
+
+    def __init__(
+        self,
+        card: Card,
+        data: TrainingData,
+        *,
+        bce: float = 1.0,
+        augmentation: str = "none",
+        negatives: float = 0.0,
+        masses: float = 0.0,
+        imagenet: bool = False,
+    ) -> None:
+        super().__init__(card, data, data.train.outlined, augmentation, negatives)
+        self._bce, self._imagenet, self._grafter = bce, imagenet, Grafter(data.train)
+        self._masses = masses if self._grafter else 0.0
+
+    def start(self, network: nn.Module) -> None:
+        for part in network.children() if self._imagenet else ():
+            if isinstance(part, ResNet):
+                part.load_imagenet()
+
+    def nodule(self, rng: Generator) -> Sample:
+        if rng.random() < self._masses:
+            return self._mass(rng)
+        if rng.random() < 0.35:
+            return super().nodule(rng)
+        lesion = self.lesions.draw(rng)
+        zoom = self.viewer.zoom_for(lesion.extent_mm * random_scale(rng, 0.3))
+        return self.view(
+            rng, lesion.item, random_slice(rng, lesion) + np.array([0, *rng.normal(0, 1.5 * zoom, 2)]), zoom
+        )
+
+    def _mass(self, rng: Generator) -> Sample:
+        graft = self._grafter.mass(rng)
+        zoom = self.viewer.zoom_for(graft.extent_mm * random_scale(rng, 0.3))
+        if rng.random() < 0.35:
+            # From as far off, the heart, the liver and the hilum must not pass for one.
+            center = graft.host.random_position(rng) + rng.normal(0, 20, 3)
+            return self.view(rng, graft.host, center, self.viewer.zoom_for(rng.uniform(0.5, 1) * MASS_MM))
+        center = graft.center + rng.normal(0, (0.25, 0.1, 0.1)) * graft.diameter_mm
+        frame = self.augmentation.posed(rng, self.viewer.frame(center, zoom))
+        hu, inside = graft.cut(frame, self.recipe.window)
+        inside = inside[len(inside) // 2, None]
+        return {"view": self.viewer.network_input(hu), "known": torch.ones_like(inside), "inside": inside}
+
+    def labels(self, item: Item, plane: Frame) -> Sample:
+        # A thin frame keeps the label to its one slice.
+        return {"inside": item.cut_lesions(Frame(plane.center, plane.axes * (0.01, 1, 1), plane.shape))}
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        logits, known, inside = network(batch["view"]).float(), batch["known"], batch["inside"]
+        overlap = dice_loss(logits.sigmoid() * known, inside * known, 8).mean()
+        return overlap + self._bce * weighted_mean(binary_loss(logits, inside), known)
+
+    def score(self, model: SliceSegmenter) -> float:  # type: ignore[override]
+        return click_dice(model, agreed(self.data.validation.outlined, 100))
+
+
+class BoxTask(SliceTask):
+    """GIoU and objectness. A box is given to the anchors within `anchor_ratio` of its sides, on its 3 nearest cells."""
+
+    metric = "mAP@50"
+
+    def __init__(
+        self,
+        card: Card,
+        data: TrainingData,
+        *,
+        augmentation: str = "none",
+        negatives: float = 0,
+        anchor_ratio: float = 4,
+    ) -> None:
+        super().__init__(card, data, data.train.lesions, augmentation, negatives)
+        self._anchor_ratio = anchor_ratio
+
+    def labels(self, item: Item, plane: Frame) -> Sample:
+        boxes, to_view = np.zeros((_MOST_BOXES, 4)), np.linalg.inv(plane.axes[1:, 1:])
+        index, pixel = round(plane.center[0] / item.spacing[0]), item.spacing[1:] * np.linalg.norm(to_view[0])
+        pixels = [found for one in item.lesions_near(plane) if len(found := _pixels(one, index))]
+        for box, inside in zip(boxes, pixels, strict=False):
+            places = (inside * item.spacing[1:] - plane.center[1:]) @ to_view.T + self.recipe.size / 2
+            low, high = places.min(axis=0), places.max(axis=0)
+            box[:] = *(low + high) / 2, *(high - low + pixel)
+        return {"boxes": boxes}
+
+    def loss(self, network: YoloV5, batch: Batch) -> Tensor:
+        outputs, boxes, size = network(batch["view"]), batch["boxes"], self.recipe.size
+        cells, anchors, strides = network.priors(size, size).to(boxes.device).split(2, 1)
+        views, places = torch.nonzero(boxes[..., 2] > 0, as_tuple=True)
+        boxes = boxes[views, places]
+        apart, ratios = ((boxes[:, None, :2] - cells) / strides).abs(), (boxes[:, None, 2:] / anchors).log().abs()
+        fits = ratios.amax(2) <= ratios.amax(2).amin(1, keepdim=True).clamp(min=np.log(self._anchor_ratio))
+        box, prior = torch.nonzero((apart.amax(2) < 1) & (apart.amin(2) <= 0.5) & fits, as_tuple=True)
+        iou, giou = overlaps(outputs[views[box], prior], boxes[box])
+        targets = torch.zeros_like(outputs[..., 4])
+        targets.view(-1).scatter_reduce_(0, views[box] * len(cells) + prior, iou.detach(), "amax")
+        known = batch["known"][:, 0, cells[:, 0].long(), cells[:, 1].long()]
+        objectness = (binary_loss(outputs[..., 4], targets) * known).sum()
+        return (2 * (1 - giou).sum() + objectness) / max(len(box), len(outputs))
+
+    def score(self, model: BoxDetector) -> float:  # type: ignore[override]
+        """On the slices that hold an agreed nodule."""
+        confidences, matches, count = [np.empty(0)], [np.empty(0, int)], 0
+        for item in dict.fromkeys(one.item for one in agreed(self.data.validation.lesions, 100)):
+            found = model.slice_boxes(item.scan(), item.region())
+            for index in range(item.shape[0]):
+                truth = [(one.readers >= AGREED, box) for one in item.lesions if (box := _box(one, index))]
+                if sure := [box for is_agreed, box in truth if is_agreed]:
+                    here, others = found[found[:, 0] == index], [box for is_agreed, box in truth if not is_agreed]
+                    confidences.append(here[:, 5])
+                    matches.append(match_boxes(here[:, 1:5], here[:, 5], sure, others)[:, 0])
+                    count += len(sure)
+        return float(average_precision(np.concatenate(confidences), np.concatenate(matches), count))
+
+
+def _pixels(lesion: Lesion, index: int) -> np.ndarray:
+    """The (y, x) indices of a nodule on one of its scan's slices."""
+    voxels, plane = lesion.voxels[CONSENSUS], index - lesion.start[0]
+    return np.argwhere(voxels[plane]) + lesion.start[1:] if 0 <= plane < len(voxels) else np.empty((0, 2))
+
+
+def _box(lesion: Lesion, index: int) -> list[float]:
+    pixels = _pixels(lesion, index)
+    return [*pixels.min(axis=0), *pixels.max(axis=0) + 1] if len(pixels) else []
