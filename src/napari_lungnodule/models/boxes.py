@@ -41,7 +41,7 @@ def merge_slices(boxes: np.ndarray, plane_mm: float) -> np.ndarray:
     A nodule's score is the mean over as many slices as its middle must fill, so a box on one slice alone counts little.
     """
     boxes = boxes[np.argsort(-boxes[:, 5], kind="stable")]
-    planes, sizes = np.rint(boxes[:, 0] / plane_mm + 0.25).astype(int), boxes[:, 3:5].mean(axis=1)
+    planes, sizes = np.rint((boxes[:, 0] - boxes[:1, 0]) / plane_mm).astype(int), boxes[:, 3:5].mean(axis=1)
     free, nodules = np.ones(len(boxes), bool), []
     for seed in range(len(boxes)):
         if not free[seed]:

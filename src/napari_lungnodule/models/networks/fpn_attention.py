@@ -15,12 +15,11 @@ from .resnet import ResNet
 
 def linear_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Attention with the weights 1 + cos(query, key), in time linear in the pixels. All are (batch, pixels, width)."""
-    # In half precision the sums over a whole slice overflow.
-    with torch.autocast(query.device.type, enabled=False):
-        query, key = functional.normalize(query.float(), dim=2), functional.normalize(key.float(), dim=2)
-        value = value.float()
-        mixed = value.sum(1, keepdim=True) + query @ (key.mT @ value)
-        return mixed / (key.shape[1] + query @ key.sum(1)[..., None] + 1e-6)
+    query, key = functional.normalize(query, dim=2, eps=1e-4), functional.normalize(key, dim=2, eps=1e-4)
+    # Means in place of the paper's sums, which overflow half precision on a whole slice.
+    scale = key.shape[1] ** -0.5
+    mixed = value.mean(1, keepdim=True) + query @ ((key * scale).mT @ (value * scale))
+    return mixed / (1 + (query * key.mean(1, keepdim=True)).sum(2, keepdim=True)).clamp(min=1e-3)
 
 
 class AttentionAggregation(nn.Module):

@@ -139,7 +139,7 @@ SPECS = (
         name="yolov5",
         build=YoloV5,
         runner=BoxDetector,
-        task="slices:BoxTask",
+        task="boxes:BoxTask",
         presets={
             "paper": Preset(
                 {},

@@ -1,4 +1,4 @@
-"""Training a 2D network to find nodules on slices: as outlines, or as boxes."""
+"""Training a 2D network to find nodules on slices, and to outline them."""
 
 from abc import abstractmethod
 from typing import Any
@@ -8,19 +8,15 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from ...measure.average_precision import average_precision, match_boxes
-from ...models.boxes import overlaps
 from ...models.card import Card
 from ...models.networks.layers import choose
 from ...models.networks.resnet import ResNet
-from ...models.networks.yolov5 import YoloV5
 from ...models.patches import Frame
 from ...models.runners.base import Searcher
-from ...models.runners.box_detector import BoxDetector
 from ...models.runners.slice_segmenter import MASS_MM, SliceSegmenter
 from ...models.slices import Viewer
 from ..augment import random_scale
-from ..data import AGREED, CONSENSUS, Item, Lesion, TrainingData
+from ..data import AGREED, Item, Lesion, TrainingData
 from ..grafts import Grafter
 from ..losses import binary_loss, dice_loss, weighted_mean
 from ..slice_samples import AUGMENTATIONS, false_marks, middle_plane, off_centre, on_a_slice, random_slice, worst_first
@@ -32,7 +28,6 @@ Sample = dict[str, Any]
 
 _MINING_ROUNDS = 2, 4, 6, 8
 _SCANS_MINED, _CROPS_MINED = 6, 30
-_MOST_BOXES = 6
 
 
 class SliceTask(SearchTask):
@@ -163,71 +158,3 @@ class SliceOutlineTask(SliceTask):
 
     def score(self, model: SliceSegmenter) -> float:  # type: ignore[override]
         return click_dice(model, agreed(self.data.validation.outlined, 100))
-
-
-class BoxTask(SliceTask):
-    """GIoU and objectness. A box is given to the anchors within `anchor_ratio` of its sides, on its 3 nearest cells."""
-
-    metric = "mAP@50"
-
-    def __init__(
-        self,
-        card: Card,
-        data: TrainingData,
-        *,
-        augmentation: str = "none",
-        negatives: float = 0,
-        anchor_ratio: float = 4,
-    ) -> None:
-        super().__init__(card, data, data.train.lesions, augmentation, negatives)
-        self._anchor_ratio = anchor_ratio
-
-    def labels(self, item: Item, plane: Frame) -> Sample:
-        boxes, to_view = np.zeros((_MOST_BOXES, 4)), np.linalg.inv(plane.axes[1:, 1:])
-        index, pixel = round(plane.center[0] / item.spacing[0]), item.spacing[1:] * np.linalg.norm(to_view[0])
-        pixels = [found for one in item.lesions_near(plane) if len(found := _pixels(one, index))]
-        for box, inside in zip(boxes, pixels, strict=False):
-            places = (inside * item.spacing[1:] - plane.center[1:]) @ to_view.T + self.recipe.size / 2
-            low, high = places.min(axis=0), places.max(axis=0)
-            box[:] = *(low + high) / 2, *(high - low + pixel)
-        return {"boxes": boxes}
-
-    def loss(self, network: YoloV5, batch: Batch) -> Tensor:
-        outputs, boxes, size = network(batch["view"]), batch["boxes"], self.recipe.size
-        cells, anchors, strides = network.priors(size, size).to(boxes.device).split(2, 1)
-        views, places = torch.nonzero(boxes[..., 2] > 0, as_tuple=True)
-        boxes = boxes[views, places]
-        apart, ratios = ((boxes[:, None, :2] - cells) / strides).abs(), (boxes[:, None, 2:] / anchors).log().abs()
-        fits = ratios.amax(2) <= ratios.amax(2).amin(1, keepdim=True).clamp(min=np.log(self._anchor_ratio))
-        box, prior = torch.nonzero((apart.amax(2) < 1) & (apart.amin(2) <= 0.5) & fits, as_tuple=True)
-        iou, giou = overlaps(outputs[views[box], prior], boxes[box])
-        targets = torch.zeros_like(outputs[..., 4])
-        targets.view(-1).scatter_reduce_(0, views[box] * len(cells) + prior, iou.detach(), "amax")
-        known = batch["known"][:, 0, cells[:, 0].long(), cells[:, 1].long()]
-        objectness = (binary_loss(outputs[..., 4], targets) * known).sum()
-        return (2 * (1 - giou).sum() + objectness) / max(len(box), len(outputs))
-
-    def score(self, model: BoxDetector) -> float:  # type: ignore[override]
-        """On the slices that hold an agreed nodule."""
-        confidences, matches, count = [np.empty(0)], [np.empty(0, int)], 0
-        for item in dict.fromkeys(one.item for one in agreed(self.data.validation.lesions, 100)):
-            found = model.slice_boxes(item.scan(), item.region())
-            for index in range(item.shape[0]):
-                truth = [(one.readers >= AGREED, box) for one in item.lesions if (box := _box(one, index))]
-                if sure := [box for is_agreed, box in truth if is_agreed]:
-                    here, others = found[found[:, 0] == index], [box for is_agreed, box in truth if not is_agreed]
-                    confidences.append(here[:, 5])
-                    matches.append(match_boxes(here[:, 1:5], here[:, 5], sure, others)[:, 0])
-                    count += len(sure)
-        return float(average_precision(np.concatenate(confidences), np.concatenate(matches), count))
-
-
-def _pixels(lesion: Lesion, index: int) -> np.ndarray:
-    """The (y, x) indices of a nodule on one of its scan's slices."""
-    voxels, plane = lesion.voxels[CONSENSUS], index - lesion.start[0]
-    return np.argwhere(voxels[plane]) + lesion.start[1:] if 0 <= plane < len(voxels) else np.empty((0, 2))
-
-
-def _box(lesion: Lesion, index: int) -> list[float]:
-    pixels = _pixels(lesion, index)
-    return [*pixels.min(axis=0), *pixels.max(axis=0) + 1] if len(pixels) else []
