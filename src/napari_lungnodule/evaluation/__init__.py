@@ -1,0 +1,1 @@
+"""Scoring a model of any stage on labelled data. `run.evaluate` is the way in."""
