@@ -22,6 +22,7 @@ from ..core.mask import Mask
 from ..core.notice import RESEARCH_USE
 from ..core.volume import Volume
 from ..io.dicom.segmentation import MANUFACTURER
+from ..io.grouping import overlapping
 from ..io.stacking import Stack
 from .references import item, new_uid, save, source_identity, source_uids
 
@@ -41,7 +42,7 @@ def write_segmentation(findings: Findings, path: Path) -> Dataset:
     masks = masks or [Mask(Box.whole((1, 1, 1)), np.zeros((1, 1, 1), bool))]
     nodules: list[Nodule | None] = [*findings.nodules] or [None]
     dataset.SegmentSequence = [_segment(number, nodule) for number, nodule in enumerate(nodules, 1)]
-    overlap = any(mask.overlap(other) for index, mask in enumerate(masks) for other in masks[:index])
+    overlap = any(masks[a].overlap(masks[b]) for a, b in overlapping([mask.box for mask in masks]))
     dataset.SegmentsOverlap = "YES" if overlap else "NO"
     frames = [
         (number, plane) for number, mask in enumerate(masks, 1) for plane in range(mask.box.start[0], mask.box.stop[0])

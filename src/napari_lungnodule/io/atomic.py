@@ -82,7 +82,8 @@ def workspace(target: Path, *, inside: bool = False) -> Iterator[Path]:
         error.args = (str(error).replace(str(work / "new"), str(home)),)
         raise
     finally:
-        shutil.rmtree(work, ignore_errors=True)
+        if not (work / "old").exists():  # else a swap could be neither finished nor undone
+            shutil.rmtree(work, ignore_errors=True)
         for folder in made:
             with suppress(OSError):
                 folder.rmdir()
@@ -97,6 +98,8 @@ def move(draft: Path, target: Path) -> None:
 def check_target(draft: Path, target: Path) -> None:
     if target.exists() and draft.exists() and target.is_dir() != draft.is_dir():
         raise WriteError(f"{target} could not be written: a {'folder' if target.is_dir() else 'file'} has that name.")
+    if target.exists() and not target.is_file() and not target.is_dir():
+        raise WriteError(f"{target} could not be written: it is a device or a pipe, not a file.")
     if target.is_file() and not os.access(target, os.W_OK):
         raise WriteError(f"{target} could not be written: it is read-only.")
 
@@ -127,7 +130,9 @@ def _swap(pairs: list[tuple[Path, Path]], work: Path) -> None:
         for origin, destination in reversed(started):
             if not os.path.lexists(origin):
                 destination.replace(origin)
+        (work / "old").rmdir()
         raise
+    (work / "old").replace(work / "replaced")
 
 
 def _remove_abandoned(folder: Path) -> None:

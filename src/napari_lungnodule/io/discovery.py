@@ -11,8 +11,7 @@ from ..core.errors import ReadError
 from ..core.formats import IMAGE_SUFFIXES, stem_of, suffix_of
 from ..core.progress import Progress, part, silent
 from ..core.volume import Volume
-from .dicom.choice import volumes
-from .dicom.series import NotAVolume
+from .dicom.choice import damage_that_matters, volumes
 from .dicom.survey import FileSet, survey
 from .files import PathLike, absolute, close_archives, is_file, is_folder, is_zip, list_files, open_file, reading
 from .image import holds_labels, read_layout
@@ -52,12 +51,12 @@ def find_scans(root: PathLike, progress: Progress = silent) -> list[ScanEntry]:
                 open_file(top).close()
                 return [ScanEntry(top)]
             files = list_files(top)
-            found = _scans_among(files, part(progress, 0, 0.9))
+            found = scans_among(files, part(progress, 0, 0.9))
             archives = list(filter(is_zip, files))
             for number, archive in enumerate(archives):
                 step = part(progress, 0.9 + 0.1 * number / len(archives), 0.9 + 0.1 * (number + 1) / len(archives))
                 try:
-                    found += _scans_among(list_files(archive), step)
+                    found += scans_among(list_files(archive), step)
                 except ReadError as error:
                     found.append(ScanEntry(archive, problem=str(error)))
     finally:
@@ -65,12 +64,12 @@ def find_scans(root: PathLike, progress: Progress = silent) -> list[ScanEntry]:
     return sorted(found, key=lambda entry: (entry.path, entry.series_uid or ""))
 
 
-def _scans_among(files: list[Path], progress: Progress) -> list[ScanEntry]:
+def scans_among(files: list[Path], progress: Progress) -> list[ScanEntry]:
     surveyed = survey(files, part(progress, 0, 0.6))
     studies = defaultdict(list)
     for series in surveyed.series:
         if series.modality == "CT":
-            studies[series.study_uid or series.files[0].parent].append(series)
+            studies[series.study_uid].append(series)
     found = []
     for number, study in enumerate(studies.values()):
         found += _best_of(
@@ -96,6 +95,6 @@ def _best_of(study: list[FileSet], progress: Progress) -> list[ScanEntry]:
     if len(study) == 1 and len(study[0].files) > 4:  # nothing to choose, so no need for every header
         return [entry(study[0])]
     candidates, reasons = volumes(study, progress)
-    if damage := [error for error in reasons if not isinstance(error, NotAVolume)]:
-        return [entry(max(study, key=lambda files: len(files.files)), str(damage[0]))]
+    if damage := damage_that_matters(candidates, reasons):
+        return [entry(max(study, key=lambda files: len(files.files)), str(damage))]
     return [entry(best.members) for best in candidates[:1]]

@@ -12,8 +12,9 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from ..core.errors import LungNoduleError, ReadError
 from . import limits
@@ -71,7 +72,7 @@ def open_file(path: Path) -> BinaryIO:
     archive, members = _archive(holder)
     if path not in members:
         raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
-    return cast(BinaryIO, archive.open(members[path]))
+    return BufferedReader(archive.open(members[path]))  # type: ignore[type-var]
 
 
 def size_of(path: Path) -> int:

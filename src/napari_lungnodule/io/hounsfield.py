@@ -76,10 +76,11 @@ def clear_padding(upright: np.ndarray) -> None:
     value = middle[0, 0]
     if value < -900 or value != middle[-1, -1]:
         return
-    radius, padded = _radius(*middle.shape), middle == value
-    corners, rim = padded[radius > 1.05], padded[(radius > 0.8) & (radius < 0.95)]
-    if corners.size and rim.size and corners.mean() > 0.98 and rim.mean() < 0.5:
-        outside = radius > 0.95
+    radius, imaged = _radius(*middle.shape), middle != value
+    edge = radius[imaged].max(initial=0)
+    rim = imaged[(radius > 0.9 * edge) & (radius <= edge)]
+    if edge > 0.7 and np.count_nonzero(radius > edge) >= 16 and rim.mean() > 0.6:
+        outside = radius > edge - 4 / min(middle.shape)
         for plane in upright:
             plane[outside & (plane == value)] = AIR_HU
 
@@ -102,26 +103,35 @@ def check_values(upright: np.ndarray, name: object) -> None:
     values = sample[:, _radius(*sample.shape[1:]) < 0.9]  # padding would pass for air
     if not values.size:
         values = sample
+    if cause := _why_not_hu(values):
+        raise ReadError(f"{name} is not a CT in Hounsfield units (HU): {cause}.")
+
+
+def _why_not_hu(values: np.ndarray) -> str:
     low, high = float(values.min()), float(values.max())
-    if low < _DENSEST_LUNG_HU and high > -990:
-        if np.mean(values <= AIR_HU) < 0.5 or np.mean(values > -200) > 0.02 or np.mean(values > -990) < 0.01:
-            return
-        cause = "its tissue is as dark as air, as if the rescale intercept had been applied twice"
-    elif low == high:
-        cause = f"it is blank, with {low:g} in every voxel"
-    elif high <= -990:
-        cause = "it holds nothing but air"
-    elif low >= 0 and np.unique(values).size < 32 and np.array_equal(values, np.rint(values)):
-        cause = "it holds a few whole numbers, like a mask. Open its scan first"
-    elif high - low <= 50:
-        cause = f"its values run from {low:.3g} to {high:.3g}, so it has been normalised"
-    elif low >= 0 and high <= 255:
-        cause = "its values have been scaled to 0..255"
-    elif low > -150 and high > 900:
-        cause = (
-            f"its values run from {low:g} to {high:g}, and air would be -1000. "
-            "Its rescale intercept is missing, or it is an MR or PET scan"
-        )
-    else:
-        cause = f"its values run from {low:g} to {high:g}, and air would be -1000. It is windowed, or holds no lung"
-    raise ReadError(f"{name} is not a CT in Hounsfield units (HU): {cause}.")
+
+    def share(start: float, stop: float = np.inf) -> float:
+        return float(np.mean((values > start) & (values <= stop)))
+
+    span = f"its values run from {low:.4g} to {high:.4g}"
+    if low == high:
+        return f"it is blank, with {low:g} in every voxel"
+    if high <= -990:
+        return "it holds nothing but air"
+    if share(800, 1250) > 0.1 and share(-1020, _DENSEST_LUNG_HU) < 0.001:
+        return "air lies near 0 and soft tissue near 1000. Its rescale intercept is missing, or it is an MR or PET scan"
+    if low < _DENSEST_LUNG_HU:
+        if share(AIR_HU) < 0.5 and share(-200) < 0.02 and share(-990) > 0.01:
+            return "its tissue is as dark as air, as if the rescale intercept had been applied twice"
+        if share(2000) > 0.1 and share(-1020, 200) < 0.1:
+            return "its values are far too large, as if the rescale slope were wrong"
+        return ""
+    if low >= 0 and high < 32 and np.array_equal(values, np.rint(values)):
+        return "it holds a few whole numbers, like a mask. Open its scan first"
+    if high - low <= 50:
+        return f"{span}. It has been normalised, or it is a PET scan"
+    if low >= 0 and high <= 255:
+        return "its values have been scaled to 0..255"
+    if low > -100:
+        return f"{span}, and air would be -1000. Its rescale intercept is missing, or it is an MR or PET scan"
+    return f"{span}, and air would be -1000. It has been windowed, or holds no lung"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import reduce
-from itertools import combinations
 from operator import or_
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..core.errors import ReadError
 from ..core.geometry import Geometry
 from ..core.mask import Mask
 from . import limits
-from .lidc.outlines import connected
+from .grouping import connected, overlapping
 
 _SAME_NODULE_MM = 3.0
 
@@ -54,15 +53,13 @@ def separate(mask: Mask, geometry: Geometry, name: object) -> list[Mask]:
     components, count = cc3d.connected_components(np.ascontiguousarray(mask.array), return_N=True)
     if count == 1:
         return [mask]
+    if count > limits.MAX_NODULES:
+        raise ReadError(f"{name} falls into {count:,} pieces, past the limit of {limits.MAX_NODULES:,} nodules.")
     found = masks_by_label([(slice(0, None), components)], name).values()
     pieces = [Mask(piece.box.shifted(mask.box.start), piece.array) for piece in found]
     reach = np.ceil(_SAME_NODULE_MM / geometry.spacing)
     boxes = [piece.box.grown(reach) for piece in pieces]
-    pairs = [
-        (a, b)
-        for a, b in combinations(range(count), 2)
-        if boxes[a].overlaps(pieces[b].box) and _are_near(pieces[a], pieces[b], boxes[a] & boxes[b], geometry)
-    ]
+    pairs = [(a, b) for a, b in overlapping(boxes) if _are_near(pieces[a], pieces[b], boxes[a] & boxes[b], geometry)]
     nodules = [union([pieces[index] for index in members]) for members in connected(count, pairs)]
     return sorted(nodules, key=lambda nodule: -nodule.count)
 

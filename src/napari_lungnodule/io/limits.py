@@ -16,6 +16,8 @@ MAX_ZIP_RATIO = 200
 MAX_XML_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 2**20
 MAX_NODULES = 10_000
+"""Labels in a mask, or findings in an XML file."""
+MAX_CONTOUR_POINTS = 20_000
 
 
 def check_voxels(shape: Iterable[int], path: Path) -> None:

@@ -17,7 +17,7 @@ from ..core.geometry import Geometry
 from ..core.progress import Progress, part, silent
 from ..core.volume import Slice, Source, Volume
 from . import hounsfield, limits
-from .files import PathLike, absolute, close_archives, is_file, is_folder, list_files, on_disk, reading
+from .files import PathLike, absolute, close_archives, is_file, is_folder, is_zip, list_files, on_disk, reading
 from .image import holds_labels, read_layout
 from .stacking import Stack
 
@@ -82,7 +82,7 @@ def _read_dicom(path: Path, wanted: str | None, progress: Progress) -> Volume:
     found = survey_path(path, part(progress, 0, 0.1))
     has_ct = any(files.modality == "CT" for files in found.series)
     if not has_ct and is_folder(path) and (image := _only_image(path)):
-        return _read_image(image, progress)
+        return read_scan(image, wanted, progress)
     if not found.series and not (found.damaged and is_folder(path)):
         what = "holds no" if is_folder(path) else "is not a"
         raise ReadError(f"{path} {what} DICOM, NIfTI, MetaImage or NRRD scan.")
@@ -100,14 +100,17 @@ def _read_dicom(path: Path, wanted: str | None, progress: Progress) -> Volume:
 
 
 def _only_image(folder: Path) -> Path | None:
-    images = [file for file in list_files(folder) if suffix_of(file) in IMAGE_SUFFIXES]
+    """The one image file of a scan in a folder without DICOM CT, else its one zip."""
+    files = list_files(folder)
+    images = [file for file in files if suffix_of(file) in IMAGE_SUFFIXES]
     scans = []
     for image in images:
         if len(images) == 1 or not holds_labels(read_layout(image)):
             scans.append(image)
         if len(scans) > 1:
             raise ReadError(f"{folder} holds several scans, such as {scans[0].name} and {scans[1].name}. Open one.")
-    return scans[0] if scans else None
+    scans = scans or list(filter(is_zip, files))
+    return scans[0] if len(scans) == 1 else None
 
 
 def _read_image(path: Path, progress: Progress) -> Volume:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Stack:
         first, step, count = _planes(heights)
         affine = np.eye(4)
         affine[:3] = np.column_stack([normal * step, down, across, origins[0] + normal * first])
-        shifts = _snapped(Geometry((count, *slice_shape), affine).to_index(origins))[:, 1:]
+        shifts = _places(Geometry((count, *slice_shape), affine), origins)[:, 1:]
         low, high = np.floor(shifts.min(axis=0)), np.ceil(shifts.max(axis=0))
         affine[:3, 3] += low[0] * down + low[1] * across
         return cls(Geometry((count, *(high - low + slice_shape)), affine), origins, slice_shape)
@@ -51,7 +52,7 @@ class Stack:
     @cached_property
     def places(self) -> np.ndarray:
         """The fractional grid index of each slice's first pixel."""
-        return _snapped(self.geometry.to_index(self.origins))
+        return _places(self.geometry, self.origins)
 
     @cached_property
     def nearest_slices(self) -> np.ndarray:
@@ -129,6 +130,19 @@ def _snapped(indices: np.ndarray) -> np.ndarray:
     return np.where(np.abs(indices - whole) <= _ON_GRID, whole, indices)
 
 
+def _is_rounding(errors: np.ndarray, spacing: float) -> bool:
+    """Whether errors, in voxels, are all no larger than positions written to 0.1 mm would give."""
+    return bool(np.abs(errors).max() <= np.clip(0.101 / spacing, _ON_GRID, 0.25))
+
+
+def _places(grid: Geometry, origins: np.ndarray) -> np.ndarray:
+    places = grid.to_index(origins)
+    for axis, regular in enumerate([np.arange(len(origins)), 0, 0]):
+        if _is_rounding(places[:, axis] - regular, grid.spacing[axis]):
+            places[:, axis] = regular
+    return _snapped(places)
+
+
 def _neighbours(position: float) -> list[tuple[int, float]]:
     below, fraction = int(position), float(position % 1)
     return [(below, 1 - fraction), (below + 1, fraction)] if fraction else [(below, 1.0)]
@@ -137,12 +151,13 @@ def _neighbours(position: float) -> list[tuple[int, float]]:
 def _planes(heights: np.ndarray) -> tuple[float, float, int]:
     """The first height, step and number of evenly spaced planes that hold as many of the slices as is reasonable."""
     gaps, span = np.diff(heights), float(heights[-1])
+    if _is_rounding(heights * len(gaps) / span - np.arange(len(heights)), span / len(gaps)):
+        return 0.0, span / len(gaps), len(heights)
     usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
-    steps = [span / len(gaps), *(gaps.min() / parts for parts in range(1, _MOST_PLANES_PER_GAP + 1))]
-    for number, rough in enumerate(steps):
-        if number and (rough < min(_FINEST_STEP_MM, 0.9 * usual) or rough < 0.99 * usual / _MOST_PLANES_PER_GAP):
-            break
-        intervals = int(np.rint(gaps / rough).sum()) if number else len(gaps)
+    finest = max(min(_FINEST_STEP_MM, 0.8 * usual), 0.99 * usual / _MOST_PLANES_PER_GAP)
+    smallest = gaps[gaps <= gaps.min() + 0.101].mean()
+    for rough in takewhile(lambda step: step >= finest, smallest / np.arange(1, _MOST_PLANES_PER_GAP + 1)):
+        intervals = int(np.rint(gaps / rough).sum())
         planes = _snapped(heights * intervals / span)
         if np.array_equal(planes, np.rint(planes)) and np.diff(planes).all():
             return 0.0, span / intervals, intervals + 1

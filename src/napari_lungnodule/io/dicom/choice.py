@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ...core.errors import ReadError
@@ -11,6 +12,7 @@ from .series import NotAVolume, Series, read_series
 from .survey import FileSet, Survey, survey
 
 _LISTED = 5
+_PROJECTION = re.compile(r"\b(MIP|MINIP|MIN IP|MAX IP|VRT)\b")
 
 
 class SeveralScans(ReadError):
@@ -27,23 +29,36 @@ def survey_path(path: Path, progress: Progress) -> Survey:
     return Survey([files for files in found.series if path in files.files], found.damaged)
 
 
-def volumes(sets: list[FileSet], progress: Progress) -> tuple[list[Series], list[ReadError]]:
+def volumes(sets: list[FileSet], progress: Progress) -> tuple[list[Series], dict[FileSet, ReadError]]:
     """The CT volumes, best first, and why each other series is none."""
-    found, reasons = [], []
+    found, reasons = [], {}
     for number, files in enumerate(sets):
         try:
             found.append(read_series(files, part(progress, number / len(sets), (number + 1) / len(sets))))
         except ReadError as error:
-            reasons.append(error)
+            reasons[files] = error
     longest = max((series.length_mm for series in found), default=0)
 
     def rank(series: Series) -> tuple:
-        # A few thin slices through one spot must not win over the whole chest.
-        is_derived = series.frames[0].image_type.startswith("DERIVED")
+        # Neither a few thin slices through one spot nor a sliding projection may win over the whole chest.
+        first, gap = series.frames[0], round(series.gap_mm, 2)
         is_short = series.length_mm < 0.25 * longest
-        return is_short, series.plane != "axial", round(series.gap_mm, 2), is_derived, -len(series.frames), series.uid
+        is_projection = bool(_PROJECTION.search(first.image_type)) or (
+            series.members.is_derived and (first.thickness or 0) > 2.5 * gap
+        )
+        ties = first.thickness or gap, series.members.is_derived, -len(series.frames), series.uid
+        return is_projection, is_short, series.plane != "axial", gap, *ties
 
     return sorted(found, key=rank), reasons
+
+
+def damage_that_matters(found: list[Series], reasons: dict[FileSet, ReadError]) -> ReadError | None:
+    """The error of a damaged series that might have been the best one."""
+    for files, error in reasons.items():
+        is_lesser = bool(found) and (files.is_derived or 1 < len(files.files) < len(found[0].frames))
+        if not isinstance(error, NotAVolume) and not is_lesser:
+            return error
+    return None
 
 
 def choose(found: Survey, path: Path, wanted: str | None, progress: Progress) -> tuple[Series, tuple[str, ...]]:
@@ -60,16 +75,14 @@ def choose(found: Survey, path: Path, wanted: str | None, progress: Progress) ->
     if len({files.study_uid for files in large}) > 1:  # known without reading every header of a whole cohort
         raise _several(path, large)
     candidates, reasons = volumes(sorted(sets, key=lambda files: files.modality != "CT"), progress)
-    # A damaged series may be the one that was meant.
-    for error in reasons:
-        if not isinstance(error, NotAVolume):
-            raise error
+    if damage := damage_that_matters(candidates, reasons):
+        raise damage
     folders = {file.parent for file in candidates[0].members.files} if candidates else None
     for file, error in found.damaged.items():
         if folders is None or file.parent in folders:
             raise error
     if not candidates:
-        raise reasons[0]
+        raise next(iter(reasons.values()))
     if len({series.study_uid for series in candidates}) > 1:
         raise _several(path, [series.members for series in candidates])
     best = candidates[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import uid
 
 from ...core.errors import ReadError
-from ..files import reading
+from ..files import on_disk, reading
 from ..hounsfield import to_hu
 from ..threads import in_order
 from .compressed import compressed_frames, decompress
@@ -43,19 +43,24 @@ def _frame_size(encoding: Encoding) -> int:
 def read_pixels(frames: Sequence[Frame], out: np.ndarray, tick: Callable[[float], None]) -> None:
     """Fill `out` with one plane for each frame."""
 
-    def convert(job: tuple[int, bytes]) -> None:
-        plane, data = job
-        frame = frames[plane]
-        with reading(frame.file, "DICOM"):
-            to_hu(_stored_values(data, frame.encoding), frame.slope, frame.intercept, out[plane])
+    def convert(job: Iterable[tuple[int, bytes]]) -> None:
+        for plane, data in job:
+            frame = frames[plane]
+            with reading(frame.file, "DICOM"):
+                to_hu(_stored_values(data, frame.encoding), frame.slope, frame.intercept, out[plane])
 
-    planes_by_file: dict[Path, dict[int, int]] = defaultdict(dict)
-    for plane, frame in enumerate(frames):
-        planes_by_file[frame.file][frame.index] = plane
-    jobs = (job for planes in planes_by_file.values() for job in _frame_bytes(frames[min(planes.values())], planes))
+    def jobs() -> Iterator[Iterable[tuple[int, bytes]]]:
+        """One for each frame. A file with a single frame is also read, and unzipped, by its job."""
+        planes_by_file: dict[Path, dict[int, int]] = defaultdict(dict)
+        for plane, frame in enumerate(frames):
+            planes_by_file[frame.file][frame.index] = plane
+        for planes in planes_by_file.values():
+            unread = _frame_bytes(frames[min(planes.values())], planes)
+            yield from [unread] if len(planes) == 1 else ([item] for item in unread)
+
     # Plain pixels are converted in less time than it takes to hand them to a thread.
-    is_compressed = any(frame.encoding.length is None for frame in frames)
-    for done, _ in enumerate(in_order(convert, jobs) if is_compressed else map(convert, jobs)):
+    is_packed = on_disk(frames[0].file) != frames[0].file or any(frame.encoding.length is None for frame in frames)
+    for done, _ in enumerate(in_order(convert, jobs()) if is_packed else map(convert, jobs())):
         tick(done / len(frames))
 
 

@@ -32,7 +32,12 @@ class FileSet:
 
     @property
     def study_uid(self) -> str:
-        return self.header.text("StudyInstanceUID")
+        """The folder stands in for a UID that an anonymiser has blanked."""
+        return self.header.text("StudyInstanceUID") or str(self.files[0].parent)
+
+    @property
+    def is_derived(self) -> bool:
+        return self.header.text("ImageType").upper().startswith("DERIVED")
 
     @property
     def modality(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.formats import suffix_of
 from ..files import reading
-from .layout import Layout
+from .layout import OWN_LABELS, Layout
 
 _FORMATS = {
     ".nii": "NIfTI",
@@ -32,6 +32,8 @@ def read_layout(path: Path) -> Layout:
 
 def holds_labels(layout: Layout) -> bool:
     """Whether the voxels are whole numbers from 0, in flat regions. A CT gives itself away in its first slices."""
+    if layout.description == OWN_LABELS:
+        return True
     for _, slab in layout.slabs():
         if not slab.any() and not layout.intercept:
             continue

@@ -57,7 +57,9 @@ def _placement(header: Nifti1Header) -> tuple[np.ndarray, tuple[str, ...]]:
         return _RAS_TO_LPS @ header.get_sform(), ()
     if qform > 0:
         header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
-        return _RAS_TO_LPS @ header.get_qform(), ()
+        agree = sform <= 0 or np.allclose(header.get_sform(), header.get_qform(), rtol=0, atol=0.05)
+        notices = () if agree else ("The file's qform and sform place it differently. The qform was used, as in ITK.",)
+        return _RAS_TO_LPS @ header.get_qform(), notices
     notice = "The file states no orientation, so left and right may be swapped. Its axes were taken as DICOM's."
     return np.diag([*np.abs(header["pixdim"][1:4]), 1.0]), (notice,)
 

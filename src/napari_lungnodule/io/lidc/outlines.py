@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import combinations
 from operator import or_
 
 import numpy as np
 
 from ...core.box import Box
 from ...core.mask import Mask
+from ..grouping import connected, overlapping
 from .parse import Contour
 
-_READERS = 4
+READERS = 4
 _SHRINK, _LEAST_REACH = 0.9, 0.1
 
 
@@ -55,32 +55,21 @@ def group(lines: Sequence[np.ndarray], reach: float, readers: int) -> list[list[
     pylidc starts from the slice thickness in millimetres, though it measures in voxels.
     """
     boxes = [Box.between(line.min(axis=0), line.max(axis=0) + 1).grown(int(reach) + 1) for line in lines]
-    near = [(a, b) for a, b in combinations(range(len(lines)), 2) if boxes[a].overlaps(boxes[b])]
-    distances = {(a, b): _distance(lines[a], lines[b]) for a, b in near}
+    distances = {(a, b): _distance(lines[a], lines[b]) for a, b in overlapping(boxes)}
     while True:
         groups = connected(len(lines), [pair for pair, distance in distances.items() if distance <= reach])
         reach *= _SHRINK
-        if all(len(members) <= max(readers, _READERS) for members in groups) or reach < _LEAST_REACH:
+        if all(len(members) <= max(readers, READERS) for members in groups) or reach < _LEAST_REACH:
             return groups
 
 
-def connected(count: int, pairs: Sequence[tuple[int, int]]) -> list[list[int]]:
-    """The groups that the pairs link the numbers below `count` into."""
-    owners = np.arange(count)
-    for a, b in pairs:
-        owners[owners == owners[b]] = owners[a]
-    return sorted(np.flatnonzero(owners == owner).tolist() for owner in np.unique(owners))
-
-
 def _distance(first: np.ndarray, second: np.ndarray) -> float:
-    a, b = (first - first[0]).astype(float), (second - first[0]).astype(float)
-    squares = (b**2).sum(axis=1)
-    blocks = np.array_split(a, 1 + len(a) * len(b) // 2**20)
-    return float(
-        np.sqrt(
-            min(((block**2).sum(axis=1)[:, None] + squares - 2 * block @ b.T).min() for block in blocks if len(block))
-        )
-    )
+    if len(first) * len(second) > 2**20:
+        from scipy.spatial import KDTree  # slower to import than a usual file is to read
+
+        return float(KDTree(first).query(second)[0].min())
+    a, b = first.astype(float), second.astype(float)
+    return float(np.sqrt(((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T).min()))
 
 
 def consensus_of(masks: Sequence[Mask], level: float) -> Mask:

@@ -81,6 +81,8 @@ def parse(path: Path) -> Message:
         if root.tag != "lidcreadmessage":
             raise ReadError(f"{path} is not an LIDC XML file: it does not start with LidcReadMessage.")
         sessions = tuple(map(_session, root.findall("readingsession")))
+        if sum(map(len, sessions)) > limits.MAX_NODULES:
+            raise ReadError(f"{path} holds more than the limit of {limits.MAX_NODULES:,} findings.")
         return Message(path, _text(root, "responseheader/seriesinstanceuid"), sessions)
 
 
@@ -95,10 +97,13 @@ def _text(element: Element, name: str) -> str:
 def _session(session: Element) -> tuple[Annotation, ...]:
     found = []
     for nodule in session.findall("unblindedreadnodule"):
-        contours = tuple(contour for roi in nodule.findall("roi") if len((contour := _contour(roi, "edgemap")).points))
-        if contours:
-            kind = "nodule" if any(len(contour.points) > 1 for contour in contours) else "small nodule"
-            found.append(Annotation(kind, _text(nodule, "noduleid"), contours, _ratings(nodule)))
+        rois = [_contour(roi, "edgemap") for roi in nodule.findall("roi")]
+        name = _text(nodule, "noduleid")
+        # A lone point among outlines is a stray click, which pylidc drops too.
+        if lines := tuple(roi for roi in rois if len(roi.points) > 1):
+            found.append(Annotation("nodule", name, lines, _ratings(nodule)))
+        elif points := tuple(roi for roi in rois if len(roi.points)):
+            found.append(Annotation("small nodule", name, points, {}))
     for mark in session.findall("nonnodule"):
         if len((contour := _contour(mark, "locus")).points):
             found.append(Annotation("non-nodule", _text(mark, "nonnoduleid"), (contour,), {}))
@@ -107,6 +112,8 @@ def _session(session: Element) -> tuple[Annotation, ...]:
 
 def _contour(element: Element, point_tag: str) -> Contour:
     points = [[_pixel(point, "ycoord"), _pixel(point, "xcoord")] for point in element.findall(point_tag)]
+    if len(points) > limits.MAX_CONTOUR_POINTS:
+        raise ValueError(f"an outline has more than the limit of {limits.MAX_CONTOUR_POINTS:,} points")
     inclusion = _text(element, "inclusion").lower()
     if inclusion not in ("", "true", "false", "1", "0"):
         raise ValueError(f"an inclusion is {inclusion[:20]!r}, not TRUE or FALSE")

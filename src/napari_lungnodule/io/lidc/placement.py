@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from ...core.errors import ReadError
-from ...core.geometry import Geometry, Point, Reorientation
+from ...core.formats import suffix_of
+from ...core.geometry import Point, Reorientation
+from ...core.mask import Mask
 from ...core.volume import Source, Volume
 from ..stacking import Stack
-from .outlines import rasterise
+from .outlines import READERS, line_voxels, rasterise
 from .parse import Annotation, Contour, Message
 
 Placed = tuple[Annotation, list[tuple[int, Contour]]]
 """An annotation, and each of its contours that has a slice, with that slice."""
 
 _ON_SLICE_MM = 0.15
-_LEAST_CONTRAST_HU = 30
+_LEAST_CONTRAST_HU = 70
+"""The faintest of 515 LIDC patients gives 94."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,74 +36,93 @@ class Placement:
 
 def place(message: Message, scan: Volume) -> Placement:
     source = scan.source
-    if message.series_uid and source.series_uid:
-        if message.series_uid != source.series_uid:
-            raise _foreign(message, scan, f"it names the series {message.series_uid[:64]}")
-        if source.slices or source.geometry.reorientation().order == (0, 1, 2):
-            return _on_stack(message, scan, Stack.of(source), by_name=True)
-    if source.slices and source.slices[0].uid:
-        return _on_stack(message, scan, Stack.of(source), by_name=False)
+    is_named = bool(message.series_uid and source.series_uid)
+    if is_named and message.series_uid != source.series_uid:
+        raise _foreign(message, scan, f"it names the series {message.series_uid[:64]}")
+    is_luna = is_named and source.path is not None and suffix_of(source.path) == ".mhd"
+    if source.is_dicom:
+        return _on_stack(message, scan, Stack.of(source), is_named)
     # A converter may have turned the rows and columns that the file counts in. LIDC's images lie upright or rotated
-    # by 180°, and outlines lie on nodules only in the right one of the two.
-    options = [_on_stack(message, scan, Stack.of(Source(grid)), by_name=False) for grid in _lidc_grids(scan.geometry)]
+    # by 180°, and outlines lie on nodules only in the right one of the two. LUNA16 keeps them as they were.
+    stored = source.geometry.reorientation()
+    turns = [(0,), (0, 1, 2)]
+    if stored.order == (0, 1, 2) and {1, 2} <= set(stored.flipped):
+        turns.reverse()
+    grids = [scan.geometry.reoriented(Reorientation((0, 1, 2), flipped)) for flipped in turns]
+    if is_luna and grids[0].reorientation(source.geometry).flipped in ((), (0,)):
+        return _on_stack(message, scan, Stack.of(Source(grids[0])), is_named)
+    options = [_on_stack(message, scan, Stack.of(Source(grid)), is_named) for grid in grids]
     contrasts = [_contrast(option, scan) for option in options]
-    if np.isnan(contrasts).all():
-        return options[0]
-    if np.nanmax(contrasts) < _LEAST_CONTRAST_HU:
+    has_outlines = any(item.kind == "nodule" for session in message.sessions for item in session)
+    if not is_named and has_outlines and max(contrasts) < _LEAST_CONTRAST_HU:
         raise _foreign(message, scan, "its outlines do not lie on nodules there")
-    return options[int(np.nanargmax(contrasts))]
-
-
-def _lidc_grids(upright: Geometry) -> list[Geometry]:
-    return [upright.reoriented(Reorientation((0, 1, 2), flipped)) for flipped in [(0,), (0, 1, 2)]]
+    return options[int(np.argmax(contrasts))]
 
 
 def _foreign(message: Message, scan: Volume, cause: str) -> ReadError:
     return ReadError(f"{message.path} belongs to another scan, not to {scan.name}: {cause}.")
 
 
-def _on_stack(message: Message, scan: Volume, stack: Stack, by_name: bool) -> Placement:
-    """`by_name` says that the series UID has shown the file to be the scan's, so that positions need not prove it."""
-    by_uid = {item.uid: index for index, item in enumerate(scan.source.slices) if item.uid and not item.frame}
-    if any(item.frame for item in scan.source.slices):
-        by_uid = {}
-    heights = stack.origins[:, 2]
-    reach = max(_ON_SLICE_MM, 0.51 * np.median(np.abs(np.diff(heights)))) if by_name else _ON_SLICE_MM
+class _SliceFinder:
+    def __init__(self, scan: Volume, stack: Stack) -> None:
+        slices = scan.source.slices
+        is_multiframe = any(item.frame for item in slices)
+        self._by_uid = {item.uid: index for index, item in enumerate(slices) if item.uid and not is_multiframe}
+        self._heights, self._shape = stack.origins[:, 2], stack.slice_shape
+        self.half_gap = 0.51 * float(np.median(np.abs(np.diff(self._heights))))
 
-    def slice_of(contour: Contour) -> int | None:
-        if contour.points.min() < 0 or (contour.points.max(axis=0) >= stack.slice_shape).any():
+    def find(self, contour: Contour, reach: float = _ON_SLICE_MM) -> int | None:
+        if contour.points.min() < 0 or (contour.points.max(axis=0) >= self._shape).any():
             return None
-        if contour.uid in by_uid:
-            return by_uid[contour.uid]
-        nearest = int(np.abs(heights - contour.z).argmin())
-        return nearest if abs(heights[nearest] - contour.z) <= reach else None
+        if contour.uid in self._by_uid:
+            return self._by_uid[contour.uid]
+        nearest = int(np.abs(self._heights - contour.z).argmin())
+        return nearest if abs(self._heights[nearest] - contour.z) <= reach else None
 
-    cited = [[contour.uid in by_uid for item in session for contour in item.contours] for session in message.sessions]
-    sessions, notices, total, lost = [], [], 0, 0
-    for number, session in enumerate(message.sessions):
-        if len(message.sessions) > 4 and cited[number] and not any(cited[number]) and any(map(any, cited)):
-            notices.append(f"Left out reading session {number + 1} of {message.path.name}, which is of other images.")
-            continue
-        placed = [
-            (item, [(at, line) for line in item.contours if (at := slice_of(line)) is not None]) for item in session
-        ]
-        total += sum(len(item.contours) for item in session)
-        lost += sum(len(item.contours) - len(contours) for item, contours in placed)
-        sessions.append([(item, contours) for item, contours in placed if contours])
-    if not by_name and (lost > 0.2 * total or not total):
+
+def _on_stack(message: Message, scan: Volume, stack: Stack, is_named: bool) -> Placement:
+    """`is_named` says that the series UID has shown the file to be the scan's, so that positions need not."""
+    finder, name = _SliceFinder(scan, stack), message.path.name
+    sessions, notices = list(message.sessions), []
+    if len(sessions) > READERS:
+        lines = [[line for item in session for line in item.contours] for session in sessions]
+        own = [not drawn or any(finder.find(line) is not None for line in drawn) for drawn in lines]
+        if any(own) and not all(own):
+            notices.append(f"Left out {own.count(False)} reading sessions of {name}, which are of other images.")
+            sessions = list(compress(sessions, own))
+    rated = [bool(item.ratings) for session in sessions for item in session if item.kind == "nodule"]
+    if any(rated) and not all(rated):
+        notices.append(
+            f"Left out {rated.count(False)} of the outlines in {name} for having no ratings, as pylidc does."
+        )
+        sessions = [tuple(item for item in session if item.ratings or item.kind != "nodule") for session in sessions]
+    reach = max(_ON_SLICE_MM, finder.half_gap) if is_named else _ON_SLICE_MM
+
+    def placed(item: Annotation) -> list[tuple[int, Contour]]:
+        return [(index, line) for line in item.contours if (index := finder.find(line, reach)) is not None]
+
+    found = [[(item, lines) for item in session if (lines := placed(item))] for session in sessions]
+    total = sum(len(item.contours) for session in sessions for item in session)
+    lost = total - sum(len(lines) for session in found for _, lines in session)
+    if not is_named and not total:
+        raise ReadError(f"{message.path} holds no outline or mark, and nothing else ties it to {scan.name}.")
+    if not is_named and lost > 0.2 * total:
         raise _foreign(message, scan, f"{lost} of its {total} outlines and marks lie on none of that scan's slices")
     if lost:
-        notices.append(f"{lost} of the {total} outlines and marks in {message.path.name} lie on no slice of the scan.")
-    return Placement(stack, sessions, tuple(notices))
+        notices.append(
+            f"Left out {lost} of the {total} outlines and marks in {name}, which lie on no slice of the scan."
+        )
+    return Placement(stack, found, tuple(notices))
 
 
 def _contrast(placement: Placement, scan: Volume) -> float:
-    """How much denser the outlined voxels are than the rest of their boxes, in HU. NaN without outlines."""
+    """How much denser than the lung beside them the outlined voxels are, in HU; without outlines, the marked ones."""
+    placed = [item for session in placement.sessions for item in session]
+    drawn = [rasterise(lines) for item, lines in placed if item.kind == "nodule"]
+    masks = drawn or [Mask.of(np.ones((1, 1, 1), bool), line_voxels(lines)[0]) for _, lines in placed]
     differences = []
-    for session in placement.sessions:
-        for annotation, contours in session:
-            if annotation.kind == "nodule" and (mask := placement.stack.upright(rasterise(contours))):
-                box = mask.box.grown((0, 3, 3)) & scan.geometry.box
-                values, inside = scan.array[box.slices], mask.within(box)
-                differences.append(values[inside].mean() - values[~inside].mean())
-    return float(np.median(differences)) if differences else np.nan
+    for mask in filter(None, map(placement.stack.upright, masks)):
+        box = mask.box.grown((0, 3, 3)) & scan.geometry.box
+        values, inside = scan.array[box.slices], mask.within(box)
+        differences.append(np.median(values[inside]) - np.percentile(values[~inside], 25))
+    return float(np.median(differences)) if differences else 0.0
