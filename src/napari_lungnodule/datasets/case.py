@@ -84,6 +84,8 @@ class Case:
     credit: str = ""
     identity: str = ""
     """What two copies of the scan share, such as its series UID."""
+    series: tuple[str, ...] = ()
+    """The UIDs of the patient's scans, where a crop knows them. LUNA16 names a patient in no other way."""
     has_nodules: bool = True
     """False where only the lungs are labelled."""
     has_lungs: bool = False

@@ -36,8 +36,11 @@ def find_cases(folders: Iterable[str | PathLike[str]]) -> list[Case]:
         stated = _as_stated([*reviews, *others], folder / SPLIT_FILE)
         reviewed += stated[: len(reviews)]
         labelled += stated[len(reviews) :]
+    # LUNA16 knows a patient only by a series UID, so another data set's name for them holds.
+    found = [*reviewed, *labelled]
+    owners = {uid: case.patient for case in found for uid in (case.identity, *case.series) if uid != case.patient}
     cases: dict[str, Case] = {}
-    for case in assign_splits([*reviewed, *labelled]):
+    for case in assign_splits([replace(case, patient=owners.get(case.patient, case.patient)) for case in found]):
         cases.setdefault(case.identity or str(case.files[0].resolve()), case)
     return list(cases.values())
 

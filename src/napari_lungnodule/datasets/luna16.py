@@ -10,7 +10,6 @@ from ..core.formats import stem_of
 from ..io.scan import read_scan
 from ..measure.froc import UNSIZED_DIAMETER_MM
 from .case import Case, Sphere, Truth
-from .lidc import MASSES, patient_of_series
 from .listing import Listing
 from .masks import balls, read_lungs
 from .tables import read_rows
@@ -35,11 +34,10 @@ def luna16_cases(listing: Listing) -> list[Case]:
     nodules, excluded = read_spheres(annotations), read_spheres(exclusions) if exclusions else {}
     cases = []
     for uid, scan in scans.items():
-        patient = patient_of_series(uid) or uid
-        ignored = (*excluded.get(uid, ()), *MASSES.get(patient, ()))
+        ignored = tuple(excluded.get(uid, ()))
         load = partial(_load, scan, annotations, nodules.get(uid, []), ignored, lungs.get(uid))
         files = tuple(filter(None, [scan, annotations, exclusions, lungs.get(uid)]))
-        case = Case(uid, patient, True, files, load, credit=CREDIT, identity=uid, has_lungs=uid in lungs)
+        case = Case(uid, uid, True, files, load, credit=CREDIT, identity=uid, has_lungs=uid in lungs)
         cases.append(case if exclusions else replace(case, caveat=_NO_EXCLUSIONS))
     return cases
 

@@ -14,7 +14,6 @@ from ..io.findings import read_findings
 from ..io.image import read_layout
 from ..io.scan import read_scan
 from .case import Case, Sphere, Split, Truth, is_whole
-from .lidc import patient_in
 from .listing import Listing
 from .masks import read_lungs
 from .splits import SPLIT_WORDS
@@ -28,6 +27,7 @@ _ROLE = "(?:" + "|".join(f"(?P<{role}>{words})" for role, words in _WORDS.items(
 _IN_NAME = [re.compile(form, re.IGNORECASE) for form in (rf"(?:^|[-_. ]){_ROLE}$", rf"^{_ROLE}[-_. ]")]
 _FOLDER = re.compile(rf"{_ROLE}(?P<part>Tr|Ts)?", re.IGNORECASE)
 _PARTS = {"tr": Split.TRAIN, "ts": Split.TEST}
+_PATIENT = re.compile(r"LIDC-IDRI-\d{4}|LNDb-\d{4}|\bsub-[A-Za-z0-9]+")
 _EVERYWHERE_MM = 1e4
 
 
@@ -47,6 +47,11 @@ def paired_cases(listing: Listing, images: list[Path]) -> list[Case]:
         case = Case(name, patient, _is_whole(image), files, partial(load_pair, dict(roles)), split)
         cases.append(replace(case, has_nodules="labels" in roles, has_lungs="lungs" in roles))
     return cases
+
+
+def patient_in(name: str) -> str | None:
+    """The patient that a name gives away, by a public data set's ID or as a BIDS subject."""
+    return named[0] if (named := _PATIENT.search(name)) else None
 
 
 def _parse(folders: tuple[str, ...], stem: str) -> tuple[str, Split | None, str]:

@@ -13,8 +13,8 @@ from ..io.files import is_folder, list_files, on_disk
 from ..io.review_file import read_review, review_header, review_scan
 from .case import MARK_RADIUS_MM, Case, Sphere, Truth, is_whole
 from .dicom import identify
-from .lidc import patient_in, patient_of_series
 from .listing import Listing
+from .paired import patient_in
 
 
 def review_cases(listing: Listing) -> list[Case]:
@@ -22,7 +22,7 @@ def review_cases(listing: Listing) -> list[Case]:
     for file in listing.ending(REVIEW_SUFFIX):
         header = review_header(file)
         place = header.place.find(file) if header.place else None
-        patient = patient_of_series(header.series_uid or "") or _patient(place, header.series_uid) or header.fingerprint
+        patient = _patient(place, header.series_uid) or header.fingerprint
         name = f"{header.name}_{header.fingerprint[:6]}"
         files = (file, on_disk(place)) if place and on_disk(place).is_file() else (file,)
         whole = is_whole(Geometry(header.shape, np.array(header.affine)))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from hashlib import sha256
 
 from .case import Case, Split
-from .lidc import shipped_split
 from .tables import Row
 
 TEST_SHARE, VALIDATION_SHARE = 0.15, 0.11
@@ -25,7 +24,7 @@ def split_in(row: Row) -> Split:
 
 def assign_splits(cases: Sequence[Case]) -> list[Case]:
     """A split that any data set states for a patient holds for all their cases. Validation is a part of `train`."""
-    stated = shipped_split()
+    stated: dict[str, Split] = {}
     # Where two data sets disagree on a patient, the split that is kept further from training holds.
     for split in Split:
         stated |= {case.patient: split for case in cases if case.split is split}

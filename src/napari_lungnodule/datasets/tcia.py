@@ -9,8 +9,12 @@ from ..io.scan import read_scan
 from ..io.truth import read_truth
 from .case import MARK_RADIUS_MM, Case, Sphere, Truth
 from .dicom import identify
-from .lidc import LIDC_CREDIT, MASSES
 from .listing import Listing
+
+LIDC_CREDIT = "LIDC-IDRI (Armato et al. 2011, The Cancer Imaging Archive, CC BY 3.0)"
+
+# Real lesions that the readers did not outline, as they are larger than LIDC's limit of 30 mm.
+_MASSES = {"LIDC-IDRI-0008": (Sphere((81, 44, -139), 30),)}
 
 
 def tcia_cases(listing: Listing) -> list[Case]:
@@ -43,7 +47,7 @@ def best_xml(files: list[Path], folder: Path) -> Path:
 
 
 def lidc_truth(findings: Findings, patient: str = "") -> Truth:
-    ignored = (*(Sphere(mark.point, MARK_RADIUS_MM) for mark in findings.marks), *MASSES.get(patient, ()))
+    ignored = (*(Sphere(mark.point, MARK_RADIUS_MM) for mark in findings.marks), *_MASSES.get(patient, ()))
     return Truth(findings, tuple(nodule.label for nodule in findings.nodules), ignored)
 
 

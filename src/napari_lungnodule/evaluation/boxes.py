@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,36 +15,31 @@ from ..core.volume import Source, Volume
 from ..datasets import Truth
 from ..measure.average_precision import FALSE, IGNORED, IOU_THRESHOLDS, average_precision, match_boxes
 from ..measure.frames import Row
+from ..models.runners.box_detector import BoxDetector
 from .metrics import Metric, nodule_facts
-
-SliceBoxes = Callable[[Volume, Sequence[int]], Sequence[np.ndarray]]
-"""For each of the axial slices: rows of centre y, centre x, height and width in voxels, and confidence."""
 
 _REACH_MM, _MOST_CUT_MM = 24, 14
 _MATCHES = [f"match_at_{threshold:.2f}" for threshold in IOU_THRESHOLDS]
 
 
-def box_rows(slice_boxes: SliceBoxes, nodule: Nodule, truth: Truth, random: np.random.Generator) -> Iterator[Row]:
+def box_rows(detector: BoxDetector, nodule: Nodule, truth: Truth, random: np.random.Generator) -> Iterator[Row]:
     """A row for the true box on each of a nodule's slices, and one for each box that the model draws there."""
     scan, facts = truth.findings.scan, nodule_facts(nodule, truth)
     window = _off_centre(nodule, scan, random)
     grid = scan.geometry.cropped(window)
-    indices = [
-        index for index in range(nodule.mask.box.start[0], nodule.mask.box.stop[0]) if _boxes([nodule.mask], index)
-    ]
     crop = Volume(np.ascontiguousarray(scan.array[window.slices]), grid, Source(grid))
+    drawn = detector.slice_boxes(crop) + np.array([*window.start, *window.start[1:], 0])
     neighbours = [one.mask for one in truth.findings.nodules if one is not nodule]
-    for index, drawn in zip(indices, slice_boxes(crop, [index - window.start[0] for index in indices]), strict=True):
-        found = np.asarray(drawn, float).reshape(-1, 5)
-        centers, halves = found[:, :2] + window.start[1:], found[:, 2:4] / 2
-        edges = np.hstack([centers - halves, centers + halves])
-        matches = match_boxes(edges, found[:, 4], _boxes([nodule.mask], index), _boxes(neighbours, index))
+    for index in np.unique(nodule.mask.indices()[:, 0]).tolist():
+        edges, confidences = np.split(drawn[drawn[:, 0] == index, 1:], [4], axis=1)
+        matches = match_boxes(edges, confidences[:, 0], _boxes([nodule.mask], index), _boxes(neighbours, index))
+        centers = (edges[:, :2] + edges[:, 2:]) / 2 - 0.5
         points = scan.geometry.to_patient(np.insert(centers, 0, index, axis=1))
         for sphere in truth.ignored:
             excused = np.linalg.norm(points - sphere.center, axis=1) < sphere.radius_mm
             matches[excused & (matches[:, 0] == FALSE)] = IGNORED
         yield facts | {"slice": index, "true": True}
-        for confidence, match in zip(found[:, 4].tolist(), matches.tolist(), strict=True):
+        for confidence, match in zip(confidences[:, 0].tolist(), matches.tolist(), strict=True):
             yield (
                 facts
                 | {"slice": index, "true": False, "confidence": confidence}
@@ -65,7 +60,7 @@ def _boxes(masks: Sequence[Mask], index: int) -> list[np.ndarray]:
     """The edges of each mask's box on a slice."""
     planes = [mask.within(Box((index, *mask.box.start[1:]), (index + 1, *mask.box.stop[1:]))) for mask in masks]
     boxes = [Box.bounding(plane).shifted(mask.box.start) for mask, plane in zip(masks, planes, strict=True)]
-    return [np.array([*box.start[1:], *box.stop[1:]]) - 0.5 for box in boxes if not box.is_empty]
+    return [np.array([*box.start[1:], *box.stop[1:]]) for box in boxes if not box.is_empty]
 
 
 def box_metrics(rows: pd.DataFrame) -> Iterator[Metric]:

@@ -17,6 +17,7 @@ from ..models.loading import load_model
 from ..models.marks import outline_marks
 from ..models.region import Region
 from ..models.runners.base import Candidate, LungFinder, Searcher, Segmenter
+from ..models.runners.box_detector import BoxDetector
 from .boxes import box_metrics, box_rows
 from .gallery import close_up
 from .marks import CROP, FALSE_MARK, NODULE, curve_metrics, mark_rows, plot_froc, threshold_metrics
@@ -69,10 +70,10 @@ class DetectionScorer(Scorer):
                 self.gallery.offer(
                     "The surest false marks", row["confidence"], caption, partial(close_up, scan, None, mark)
                 )
-        if hasattr(searcher, "slice_boxes") and case in self._boxed:
+        if isinstance(searcher, BoxDetector) and case in self._boxed:
             for nodule in wanted:
                 random = seeded(self.protocol.seed, case.name, nodule.label)
-                for row in box_rows(searcher.slice_boxes, nodule, truth, random):
+                for row in box_rows(searcher, nodule, truth, random):
                     self.keep("boxes", case, row)
 
     def _find(self, searcher: Searcher, case: Case, truth: Truth, wanted: list[Nodule]) -> list[Nodule]:

@@ -19,6 +19,7 @@ from ..io import atomic
 from ..measure.frames import Row
 from ..measure.statistics import RESAMPLES, Estimate, paired_test
 from ..models.card import CARD_FILE, Card
+from ..report.wording import counted
 from .metrics import ALL, GROUPS, Score
 from .run import Evaluation
 
@@ -48,12 +49,13 @@ def describe(evaluation: Evaluation) -> dict[str, Any]:
     """The data and the method, with no name of a patient, file or folder."""
     cases, scorer = evaluation.cases, evaluation.scorers[0]
     scans = sum(case.whole for case in cases)
+    familiar = f"Left out {counted(evaluation.familiar, 'patient')} that a model learned from."
     return {
         "patients": len({case.patient for case in cases}),
         "whole scans": scans,
         "crops": len(cases) - scans,
         "credit": sorted({case.credit for case in cases} - {""}),
-        "caveats": sorted({case.caveat for case in cases} - {""}),
+        "caveats": sorted({case.caveat for case in cases} - {""}) + [familiar] * bool(evaluation.familiar),
         "with": {stage.value: Path(model).name for stage, model in scorer.helpers(cases).items()},
         "threshold": scorer.card.threshold,
         "intervals": f"95%, from {RESAMPLES} resamples of the patients with seed {evaluation.protocol.seed}",
@@ -96,7 +98,7 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
 
 
 def _plots(evaluation: Evaluation) -> Figure:
-    figure = Figure((15, 4.8), dpi=100, layout="constrained")
+    figure = Figure((15, 5.4), dpi=100, layout="constrained")
     figure.suptitle(
         f"{' and '.join(one.card.name for one in evaluation.scorers)} on {evaluation.title}", parse_math=False
     )
@@ -107,7 +109,7 @@ def _plots(evaluation: Evaluation) -> Figure:
     for axes in left, middle, right:
         axes.grid(alpha=0.3)
         if axes.get_legend_handles_labels()[0]:
-            for text in axes.legend(fontsize=9).get_texts():
+            for text in axes.legend(fontsize=9, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2).get_texts():
                 text.set_parse_math(False)
         else:
             axes.text(0.5, 0.5, "not in this data", ha="center", color="grey", transform=axes.transAxes)

@@ -9,6 +9,7 @@ from os import PathLike
 from ..core.errors import LungNoduleError, ModelError, ReadError
 from ..core.progress import Progress, silent
 from ..datasets import Case, Split, Truth
+from ..datasets.seen import has_seen, is_complete
 from ..measure.sizes import measure
 from ..measure.statistics import Bootstrap
 from ..models.catalog import find_card
@@ -37,6 +38,8 @@ class Evaluation:
     protocol: Protocol
     cases: list[Case]
     """Those that gave a result."""
+    familiar: int
+    """How many patients were left out because a model learned from them."""
     unread: dict[str, str]
     """Why each case that could not be read was left out."""
     scorers: list[Scorer]
@@ -57,19 +60,22 @@ def evaluate(
     model: str | PathLike[str],
     cases: Sequence[Case],
     *,
-    split: str = Split.TEST,
+    split: str | None = None,
     against: str | PathLike[str] | None = None,
     protocol: Protocol | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a model on the cases of `split`, or on "all". Each case is loaded once, and let go before the next."""
+    """Score a model on the cases of `split`, or on "all". Each case is loaded once, and let go before the next.
+
+    The default is the test split. Where that is empty, and the cards tell whom the models learned from, it is "all".
+    """
     protocol = protocol or Protocol()
     changes = simulation.parse(protocol.simulate)
     scorers = [_scorer(each, protocol) for each in ([model] if against is None else [model, against])]
     if len(set(map(type, scorers))) > 1:
         stages = " and ".join(f"{scorer.card.name} is for the {scorer.card.stage} stage" for scorer in scorers)
         raise ModelError(f"The two models cannot be compared: {stages}.")
-    chosen = _chosen(scorers, cases, split)
+    split, chosen, familiar = _chosen(scorers, cases, split)
     unread = {}
     for done, case in enumerate(chosen):
         progress(done / len(chosen), f"Scoring case {done + 1} of {len(chosen)}")
@@ -91,7 +97,7 @@ def evaluate(
     if not scores[0]:
         lack = f"Scoring {scorers[0].card.name} takes {scorers[0].needs}, and the {len(chosen)} cases have none."
         raise LungNoduleError(next(iter(unread.values())) if len(unread) == len(chosen) else lack)
-    return Evaluation(str(split), protocol, used, unread, scorers, scores)
+    return Evaluation(str(split), protocol, used, familiar, unread, scorers, scores)
 
 
 def _scorer(model: str | PathLike[str], protocol: Protocol) -> Scorer:
@@ -101,20 +107,31 @@ def _scorer(model: str | PathLike[str], protocol: Protocol) -> Scorer:
     return _SCORERS[Stage.DETECTOR if protocol.search else card.stage](card, protocol)
 
 
-def _chosen(scorers: list[Scorer], cases: Sequence[Case], split: str) -> list[Case]:
-    if split != ALL and split not in tuple(Split):
+def _chosen(scorers: list[Scorer], cases: Sequence[Case], split: str | None) -> tuple[str, list[Case], int]:
+    """The split, its cases, and how many of its patients are left out."""
+    if split not in (None, ALL, *Split):
         raise LungNoduleError(f"'{split}' is not a split. Choose one of: {', '.join(Split)}, {ALL}.")
-    if not (usable := scorers[0].choose(cases)):
-        raise LungNoduleError(f"Scoring {scorers[0].card.name} takes {scorers[0].needs}, and the data has none.")
+    first = scorers[0]
+    if not (usable := first.choose(cases)):
+        raise LungNoduleError(f"Scoring {first.card.name} takes {first.needs}, and the data has none.")
+    digests = [str(scorer.card.training.get("seen", "")) for scorer in scorers if scorer.card.folder]
+    if split is None:
+        has_test = any(case.split is Split.TEST for case in usable)
+        split = ALL if not has_test and all(map(is_complete, digests)) else Split.TEST
+    within = [case for case in cases if split in (ALL, case.split)]
+    guarded = digests if split in (ALL, Split.TEST) else []
+    familiar = {case.patient for case in within if any(has_seen(seen, case) for seen in guarded)}
     for scorer in scorers:
-        chosen = scorer.choose([case for case in cases if split in (ALL, case.split)])
+        chosen = scorer.choose([case for case in within if case.patient not in familiar])
         for stage, helper in scorer.helpers(chosen).items():
             find_card(helper, stage)
+    if not chosen and familiar:
+        raise LungNoduleError("The model learned from all these patients. To score it on them, use --split train.")
     if not chosen:
         patients = len({case.patient for case in usable})
         advice = "For data that the model never learned from, use --split all."
         raise LungNoduleError(f"No patient of the {patients} in the data is in the {split} split. {advice}")
-    return chosen
+    return split, chosen, len(familiar)
 
 
 def _loaded(case: Case, changes: dict[str, float], seed: int) -> Truth:

@@ -21,7 +21,9 @@ def command(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for all scores, plots and pictures of the worst cases.")
     ] = None,
-    split: Annotated[str, Option(help="test to report; validation to choose; train; or all, for new data.")] = "test",
+    split: Annotated[
+        str | None, Option(help="test to report; validation to choose; train; or all, for new data.  [default: test]")
+    ] = None,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
     search: Annotated[bool, Option("--search", help="Score a segmenter as a detector.")] = False,
     simulate: Annotated[
