@@ -21,7 +21,7 @@ _MOST_GAS_ML = 1500
 _CLOSING_MM = 10
 _OTHER_AIR = 3
 # Ever stricter (HU, erosion in mm), tried until the lungs come apart.
-_PARTINGS = (-600, 0), (-700, 2), (-780, 2), (-780, 4), (-780, 7), (-780, 11)
+_PARTINGS = (-700, 2), (-780, 2), (-780, 4), (-780, 7), (-780, 11)
 
 
 def threshold_lungs(scan: Volume) -> np.ndarray:
@@ -133,10 +133,10 @@ def _spans(core: tuple[np.ndarray, ...], midline: float) -> bool:
 
 
 def _is_gut(core: tuple[np.ndarray, ...], lung: tuple[np.ndarray, ...], hu: np.ndarray) -> bool:
-    """Gas in the stomach or bowel starts low in the chest, and is darker than lung or lies below it."""
+    """Gas in the stomach or bowel starts low in the chest, and is darker than lung."""
     if core is lung or core[0][0] < lung[0][len(lung[0]) // 2]:
         return False
-    return bool(np.median(hu[core]) < np.median(hu[lung]) - 40 or core[0].mean() > lung[0][len(lung[0]) * 19 // 20])
+    return bool(np.median(hu[core]) < np.median(hu[lung]) - 40)
 
 
 def _flood(hu: np.ndarray, seeds: np.ndarray, air: np.ndarray) -> np.ndarray:
