@@ -83,7 +83,8 @@ class PreprocessDock(QWidget):
 
     def hideEvent(self, event: Any) -> None:
         super().hideEvent(event)
-        self._schedule()
+        if not event.spontaneous():  # A closed dock is deleted before its timer can fire.
+            self._drop_preview()
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
