@@ -41,3 +41,61 @@ def lidc_truth(lidc_folder, lidc_scan):
     from napari_lungnodule import read_truth
 
     return read_truth(lidc_folder / "072.xml", lidc_scan)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test reads or writes the models and autosaves of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LUNGNODULE_MODELS", str(tmp_path_factory.mktemp("own-models")))
+        patch.setenv("LUNGNODULE_AUTOSAVE", str(tmp_path_factory.mktemp("autosave")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def lidc_found(lidc_scan):
+    from napari_lungnodule import analyze
+
+    return analyze(lidc_scan, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def chest_folder(tmp_path_factory):
+    """The synthetic chest at full size, which needs no real data."""
+    from napari_lungnodule.sample import write_phantom
+
+    return write_phantom(tmp_path_factory.mktemp("chest"))
+
+
+@pytest.fixture(scope="session")
+def chest(chest_folder):
+    from napari_lungnodule import read_scan
+
+    return read_scan(chest_folder)
+
+
+@pytest.fixture(scope="session")
+def chest_truth(chest_folder, chest):
+    from napari_lungnodule import read_truth
+
+    return read_truth(chest_folder / "readings.xml", chest)
+
+
+@pytest.fixture(scope="session")
+def chest_found(chest):
+    from napari_lungnodule import analyze
+
+    return analyze(chest, device="cpu")
+
+
+@pytest.fixture
+def lungnodule(capsys):
+    """Runs the command in this process, and gives its exit status, output and errors."""
+    from napari_lungnodule.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run

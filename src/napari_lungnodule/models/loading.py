@@ -57,6 +57,11 @@ def trained_network(card: Card) -> nn.Module:
     spec, path = find_spec(card.architecture), card.folder / WEIGHTS_FILE
     try:
         weights = load(path.read_bytes())
+        # Shapes first, so that a card cannot ask for more memory than its weights take.
+        with torch.device("meta"):
+            shapes = {name: tensor.shape for name, tensor in spec.build(**card.options).state_dict().items()}
+        if shapes != {name: tensor.shape for name, tensor in weights.items()}:
+            raise ValueError
         network = spec.build(**card.options)
         network.load_state_dict(weights)
     except (OSError, SafetensorError) as error:

@@ -19,7 +19,7 @@ from .optimizers import make_optimizer
 from .tasks.base import Task
 
 _ROUNDS = 10
-_SCORED_ROUNDS = (2, 5, 8, 10)
+_SCORED_ROUNDS = (3, 6, 8, 10)
 _SAVE_SECONDS = 60
 
 

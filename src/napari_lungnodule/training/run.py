@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from .. import __version__
-from ..core.errors import LungNoduleError, ModelError, WriteError
+from ..core.errors import Cancelled, LungNoduleError, ModelError, WriteError
 from ..core.progress import Progress, part, silent
 from ..datasets import Case, Split
 from ..datasets.splits import lot
@@ -68,11 +68,17 @@ def train(
     learning, validating = _divide(cases, plan.fold)
     work = folder.with_name(f".{folder.name}.training")
     work.mkdir(parents=True, exist_ok=True)
-    items = prepare([*learning, *validating], cache or work / "data", part(progress, 0, 0.02))
-    data = TrainingData(Part(items[: len(learning)]), Part(items[len(learning) :]))
+    try:
+        items = prepare([*learning, *validating], cache or work / "data", part(progress, 0, 0.02))
+        data = TrainingData(Part(items[: len(learning)]), Part(items[len(learning) :]))
+        task = _task_class(spec)(card, data, **preset.task)
+    except LungNoduleError as error:
+        # Data that cannot be trained on leaves no copy of itself behind.
+        if not isinstance(error, Cancelled) and not any(work.glob("*.checkpoint")):
+            shutil.rmtree(work)
+        raise
 
     torch.manual_seed(plan.seed)
-    task = _task_class(spec)(card, data, **preset.task)
     network = trained_network(card) if plan.start_from else spec.build(**card.options)
     if not plan.start_from:
         task.start(network)

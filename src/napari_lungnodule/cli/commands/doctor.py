@@ -24,12 +24,10 @@ def command() -> None:
     )
     gpus = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
     bindings = [f"{name} {version}" for name in QT_BINDINGS if (version := _version(name))]
+    build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
     rows = [
         ("Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
-        (
-            "torch",
-            f"{torch.__version__}, {f'built for CUDA {torch.version.cuda}' if torch.version.cuda else 'built without CUDA'}",
-        ),
+        ("torch", f"{torch.__version__}, built {build}"),
         ("device", f"{device.type} in {precision}, {', '.join(gpus) or f'{torch.get_num_threads()} threads'}"),
         ("napari", _version("napari") or "missing"),
         ("Qt", ", ".join(bindings) or "missing"),

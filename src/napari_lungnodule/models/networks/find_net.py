@@ -35,7 +35,9 @@ SPECS = (
         task="detection:DetectionTask",
         presets={
             "compact": Preset(
-                {"proposer": [32, 48], "judge": [32, 64, 96]}, Recipe(size=32), Schedule(steps=12000, batch=44)
+                {"proposer": [32, 48], "judge": [32, 64, 96]},
+                Recipe(size=32),
+                Schedule(steps=7500, batch=44, weight_decay=0.1),
             )
         },
         summary="3D heat map at two scales, then a closer look at each peak.",

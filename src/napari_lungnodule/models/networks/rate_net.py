@@ -25,7 +25,7 @@ class RateNet(nn.Module):
         """The outputs from the measurements alone, then from both."""
         looks = pooled(self.encoder(patch)[-1]).float()
         with torch.autocast(patch.device.type, enabled=False):
-            measured = self.by_measurements(self.standardise(measurements))
+            measured = self.by_measurements(self.standardise(measurements)).expand(len(patch), -1)
             return torch.stack([measured, measured + self.by_look(looks)], 1)
 
 

@@ -19,16 +19,16 @@ from .base import Batch, Lottery, Task, stacked
 
 _POOLS = "scan marks", "crop marks"
 _SCANS_MINED, _CROPS_MINED = 6, 700
-_PROPOSER_SHARE = 0.28
+_PROPOSER_SHARE = 0.23
 _LUNGS_MM3 = 6e6
 """Crops of this volume count as one scan, when false marks are counted."""
-_FALSE_MARKS_A_SCAN = 0.8
 
 
 class SearchTask(Task):
     """How any model that searches is validated, on crops and whole scans together."""
 
     metric = "CPM"
+    false_marks_a_scan = 0.8
 
     def score(self, model: Searcher) -> float:
         hits, false, scans = _tally(model, self.data.validation)
@@ -39,7 +39,7 @@ class SearchTask(Task):
         hits, false, scans = _tally(model, self.data.validation)
         if len(hits) < 30:
             return {}
-        allowed = min(int(_FALSE_MARKS_A_SCAN * scans), len(false) - 2)
+        allowed = min(int(self.false_marks_a_scan * scans), len(false) - 2)
         return {"threshold": round(float(false[allowed : allowed + 2].mean()), 3)}
 
 

@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import SimpleITK as sitk
+
+from napari_lungnodule.cli.console import printable
+from napari_lungnodule.models.catalog import cards
+
+
+def test_a_tcia_folder_gives_masks_and_tables_that_agree(lungnodule, lidc_folder, tmp_path):
+    status, output, errors = lungnodule("analyze", lidc_folder, "-o", tmp_path / "out")
+    assert status == 0, errors
+    assert "matched" in output
+    source = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(lidc_folder)))
+    nodules, lungs = (sitk.ReadImage(tmp_path / "out" / name) for name in ("nodules.nii.gz", "lungs.nii.gz"))
+    for image in nodules, lungs:
+        assert image.GetSize() == source.GetSize()
+        for grid in "GetOrigin", "GetSpacing", "GetDirection":
+            assert getattr(image, grid)() == pytest.approx(getattr(source, grid)(), abs=1e-3)
+    assert np.unique(sitk.GetArrayViewFromImage(lungs)[::5, ::5]).tolist() == [0, 1, 2]
+    shapes = sitk.LabelShapeStatisticsImageFilter()
+    shapes.Execute(nodules)
+    table = pd.read_csv(tmp_path / "out/nodules.csv")
+    assert list(table.label) == list(shapes.GetLabels())
+    for row in table.itertuples():
+        assert (row.x_mm, row.y_mm, row.z_mm) == pytest.approx(shapes.GetCentroid(row.label), abs=0.02)
+    assert pd.read_csv(tmp_path / "out/comparison.csv").truth_label.count() == 4
+
+
+def test_options_mirror_analyze(lungnodule, real_data, tmp_path):
+    crop, truth = real_data / "crops/images/LIDC-IDRI-0003_02.nii", real_data / "crops/labels/LIDC-IDRI-0003_02.nii.gz"
+    options = "--lungs", "none", "--classifier", "none", "--truth", truth, "--device", "cpu"
+    assert lungnodule("analyze", crop, "-o", tmp_path, *options)[0] == 0
+    assert pd.read_csv(tmp_path / "nodules.csv").malignancy.isna().all()
+    assert not (tmp_path / "lungs.nii.gz").exists()
+    assert lungnodule("analyze", crop, "-o", tmp_path, *options, "--min-confidence", 1)[0] == 0
+    assert list(pd.read_csv(tmp_path / "comparison.csv").match) == ["missed"]
+    assert not sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "nodules.nii.gz")).any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.nii"], "missing.nii"),
+        (["broken.nii.gz"], "broken.nii.gz"),
+        (["broken.nii.gz", "--detector", "x"], "find-net"),
+    ],
+)
+def test_a_fault_is_one_line_and_leaves_nothing(lungnodule, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broken.nii.gz").write_bytes(b"not a scan" * 100)
+    status, output, errors = lungnodule("analyze", *arguments, "-o", "out")
+    assert (status, output, len(errors.splitlines())) == (1, "", 1)
+    assert cause in errors
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_demo_needs_no_display(tmp_path):
+    hidden = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    command = [sys.executable, "-m", "napari_lungnodule", "demo", *["--no-window"] * (sys.platform != "linux")]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | hidden, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert "synthetic" in done.stdout
+    assert {"overview.png", "nodules.nii.gz", "comparison.csv"} <= set(os.listdir(tmp_path / "lungnodule-demo"))  # noqa: PTH208
+
+
+def test_help_and_the_list_of_models_load_no_torch():
+    script = (
+        "import sys, contextlib; from napari_lungnodule.cli import main\n"
+        "with contextlib.suppress(SystemExit): main(['--help'])\n"
+        "assert 'numpy' not in sys.modules\n"
+        "with contextlib.suppress(SystemExit): main(['models'])\n"
+        "assert not {'torch', 'napari'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Not a medical device" in " ".join(done.stdout.split())
+    assert all(card.name in done.stdout for card in cards())
+
+
+def test_doctor_names_what_it_found(lungnodule):
+    status, output, _ = lungnodule("doctor")
+    assert status == 0
+    assert all(word in output for word in ("device", "Qt", "JPEG 2000"))
+    assert "(missing)" not in output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be without a display")
+def test_the_viewer_says_why_it_cannot_open(lungnodule, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    assert lungnodule("view") == (1, "", "Error: The window cannot open: there is no display.\n")
+
+
+def test_a_files_name_cannot_steer_the_terminal():
+    assert printable("scan\x1b[2J\r.nii") == "scan?[2J?.nii"

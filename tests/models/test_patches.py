@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_lungnodule.core.box import Box
+from napari_lungnodule.models.patches import Frame, cut, spread
+from napari_lungnodule.models.region import Region
+from napari_lungnodule.models.resampling import Grid, resample
+from napari_lungnodule.models.tiling import half_size_map, peaks
+from napari_lungnodule.training.augment import random_turn
+
+SLOPE = np.array([3.0, -2.0, 5.0])
+
+
+def ramp(shape, spacing):
+    """Linear, so that any right interpolation or averaging gives back the value at the exact position."""
+    return np.moveaxis(np.indices(shape), 0, 3) * spacing @ SLOPE
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.6, 1, 3]), st.sampled_from([0, 0.5]))
+def test_a_patch_holds_the_values_at_its_own_positions(seed, step, flare):
+    rng = np.random.default_rng(seed)
+    spacing = rng.uniform([0.5, 0.5, 0.5], [3, 1, 1])
+    shape = (70 / spacing).astype(int)
+    frame = Frame.at(rng.uniform(32, 38, 3), step, 6, flare).turned(random_turn(rng, tilt=45))
+    expected = frame.mapped(np.eye(3), np.zeros(3)).numpy() @ SLOPE
+    assert np.abs(cut(ramp(shape, spacing), spacing, frame).numpy() - expected).max() < 0.02
+
+
+def test_scores_return_to_the_voxels_they_came_from():
+    spacing = np.array([2.5, 0.7, 0.7])
+    values, frame = ramp((20, 60, 60), spacing), Frame.at((25, 20, 22), 0.8, 24)
+    box = Box((8, 22, 25), (13, 35, 38))
+    assert np.allclose(spread(cut(values, spacing, frame), frame, spacing, box), values[box.slices], atol=0.01)
+
+
+def test_values_are_clipped_before_they_are_mixed():
+    bone = np.zeros((4, 4, 4))
+    bone[:, :, 2:] = 3000
+    assert cut(bone, np.ones(3), Frame.at((1, 1, 1.5), 1, 1), window=(-1024, 300)).item() == pytest.approx(150)
+
+
+@pytest.mark.parametrize("step", [1, 4])
+def test_a_resampled_box_knows_where_its_voxels_lie(step):
+    spacing = np.array([2.5, 0.6, 0.8])
+    grid = resample(ramp((40, 130, 110), spacing), spacing, step, box=Box((3, 10, 7), (37, 121, 100)))
+    inner = (slice(3, -3),) * 3
+    expected = grid.positions(np.moveaxis(np.indices(grid.values.shape), 0, 3)) @ SLOPE
+    assert np.abs(grid.values.numpy() - expected)[inner].max() < 0.1 * step * np.abs(SLOPE).max()
+
+
+def test_tiles_give_the_map_of_the_whole():
+    volume = torch.rand(50, 70, 90, generator=torch.Generator().manual_seed(0))
+    grid, region = Grid(volume, np.zeros(3), np.ones(3)), Region(volume.shape, np.ones(3))
+
+    def network(tile):
+        return torch.nn.functional.avg_pool3d(tile, 6, 2, 2)
+
+    whole, tiled = (half_size_map(grid, network, budget, region, lambda *_: None) for budget in (10**9, 60_000))
+    assert torch.equal(whole.values, tiled.values)
+
+
+def test_a_peak_is_placed_between_cells():
+    center = np.array([9.0, 12.6, 15.2])
+    logits = 3 - np.square(np.moveaxis(np.indices((12, 14, 16)), 0, 3) * 2 - center).sum(3) / 4
+    positions, values = peaks(Grid(torch.tensor(logits[None]), np.zeros(3), np.full(3, 2.0)), -5)
+    assert len(positions) == len(values) == 1
+    assert np.abs(positions[0] - center).max() < 0.4
+
+
+def test_the_region_takes_in_a_dent_in_the_lung_and_not_the_wall():
+    places = np.moveaxis(np.indices((60, 60, 60)), 0, 3) * 2.0
+    lungs = (places[..., 2] < 80) & (np.linalg.norm(places - (60, 60, 80), axis=3) > 12)
+    region = Region(lungs.shape, np.full(3, 2.0), lungs.astype(np.uint8))
+    assert region.holds(np.array([[60, 60, 76], [60, 60, 30], [60, 60, 100], [-9, 60, 30]])).tolist() == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -1,0 +1,192 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+
+import napari_lungnodule as ln
+from napari_lungnodule import pipeline
+from napari_lungnodule.core.errors import Cancelled
+from napari_lungnodule.core.volume import Source
+
+
+def volume(array, spacing):
+    geometry = ln.Geometry.from_axes(array.shape, spacing)
+    return ln.Volume(array.astype(np.int16), geometry, Source(geometry))
+
+
+def with_balls(scan, *balls):
+    """Soft tissue in each (point, radius), with an edge as soft as a scanner's."""
+    array = scan.array.copy()
+    for point, radius in balls:
+        offsets = np.ogrid[tuple(map(slice, scan.array.shape))]
+        center, spacing = scan.geometry.to_index(point), scan.geometry.spacing
+        distance = np.sqrt(
+            sum(
+                (((axis - c) * mm).astype(np.float32)) ** 2
+                for axis, c, mm in zip(offsets, center, spacing, strict=True)
+            )
+        )
+        near = distance < radius + 1
+        noise = np.random.default_rng(0).normal(0, 15, near.sum())
+        tissue = -900 + 930 * np.clip((radius + 1 - distance[near]) / 2, 0, 1) + noise
+        array[near] = np.maximum(array[near], tissue)
+    return replace(scan, array=array)
+
+
+def deep_in_lung(found, side=1):
+    from scipy.ndimage import distance_transform_edt
+
+    geometry = found.scan.geometry
+    free = (found.lungs == side) & (found.labels() == 0)
+    depth = distance_transform_edt(free[::2, ::6, ::6], geometry.spacing * (2, 6, 6))
+    return np.array(geometry.point_at(np.array(np.unravel_index(depth.argmax(), depth.shape)) * (2, 6, 6)))
+
+
+def test_the_real_scan_goes_through(lidc_found, lidc_truth):
+    table = ln.compare(lidc_found, lidc_truth)
+    agreed = table[table.readers >= 3]
+    assert list(agreed.match) == ["matched"] * 3
+    assert agreed.dsc.mean() > 0.8
+    assert (table.match == "extra").sum() <= 3
+    assert [nodule.label for nodule in lidc_found.nodules] == list(range(1, len(lidc_found.nodules) + 1))
+    assert all(0 <= nodule.malignancy <= 1 and 0 < nodule.confidence <= 1 for nodule in lidc_found.nodules)
+    for nodule in lidc_found.nodules:
+        assert not nodule.outlines["tight"] - nodule.mask
+        assert not nodule.mask - nodule.outlines["generous"]
+
+
+def test_the_right_lung_lies_on_the_patients_right(lidc_found):
+    right, left = (np.argwhere(lidc_found.lungs[::4, ::8, ::8] == side).mean(axis=0) * (4, 8, 8) for side in (1, 2))
+    assert lidc_found.scan.geometry.point_at(right)[0] + 80 < lidc_found.scan.geometry.point_at(left)[0]
+
+
+def test_the_phantoms_nodules_are_found(chest_found, chest_truth):
+    table = ln.compare(chest_found, chest_truth)
+    assert "missed" not in set(table.match)
+    assert (table.match == "extra").sum() <= 2
+    assert table.dsc.mean() > 0.75
+
+
+def test_storage_does_not_change_the_nodules(chest, chest_found, tmp_path):
+    ln.write(chest, tmp_path / "plain.mha")
+    sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(tmp_path / "plain.mha"), "RAI"), tmp_path / "prone.mhd")
+    again = ln.analyze(ln.read_scan(tmp_path / "prone.mhd"), device="cpu")
+    assert len(again.nodules) == len(chest_found.nodules)
+    for first, second in zip(chest_found.nodules, again.nodules, strict=True):
+        assert first.center == pytest.approx(second.center, abs=0.1)
+        assert first.confidence == pytest.approx(second.confidence, abs=0.01)
+
+
+def test_a_mass_gets_one_row_and_two_close_nodules_get_two(lidc_scan, lidc_found):
+    mass, pair = deep_in_lung(lidc_found, 1), deep_in_lung(lidc_found, 2)
+    apart = np.array([0, 5.5, 0])
+    found = ln.analyze(with_balls(lidc_scan, (mass, 25), (pair - apart, 4), (pair + apart, 4)), classifier=None)
+
+    def near(point, mm):
+        return [nodule for nodule in found.nodules if np.linalg.norm(nodule.center - point) < mm]
+
+    assert [nodule.diameter_mm for nodule in near(mass, 27)] == pytest.approx([50], abs=5)
+    assert [nodule.diameter_mm for nodule in near(pair, 9)] == pytest.approx([8, 8], abs=2)
+    assert ln.segment_at(found.scan, mass + 6).nodules[0].diameter_mm == pytest.approx(50, abs=5)
+
+
+def test_a_click_anywhere_inside_gives_the_nodule(lidc_scan, lidc_truth):
+    for truth in (nodule for nodule in lidc_truth.nodules if nodule.readers >= 3):
+        voxels = truth.mask.indices()
+        for voxel in voxels[[len(voxels) // 4, len(voxels) // 2]]:
+            (nodule,) = ln.segment_at(lidc_scan, lidc_scan.geometry.point_at(voxel)).nodules
+            assert 2 * nodule.mask.overlap(truth.mask) / (nodule.mask.count + truth.mask.count) > 0.7
+            assert {"texture", "calcification", "spiculation"} <= set(nodule.ratings)
+
+
+def test_a_click_on_plain_lung_gives_none_and_says_so(lidc_scan, lidc_found):
+    index = np.rint(lidc_scan.geometry.to_index(deep_in_lung(lidc_found))).astype(int)
+    plane = lidc_scan.array[index[0], index[1] - 15 : index[1] + 15, index[2] - 15 : index[2] + 15]
+    darkest = index + np.array([0, *np.unravel_index(plane.argmin(), plane.shape)]) - (0, 15, 15)
+    found = ln.segment_at(lidc_scan, lidc_scan.geometry.point_at(darkest))
+    assert found.nodules == ()
+    assert "No nodule" in found.notices[0]
+
+
+def test_a_crop_is_searched_whole_or_refused(real_data):
+    crop = ln.read_scan(real_data / "crops/images/LIDC-IDRI-0003_02.nii")
+    with pytest.raises(ln.LungNoduleError, match="lungs=None"):
+        ln.analyze(crop)
+    middle = crop.geometry.point_at(np.subtract(crop.array.shape, 1) / 2)
+    for detector in "find-net", None:
+        found = ln.analyze(crop, lungs=None, detector=detector)
+        assert found.lungs is None
+        assert found.nodules[0].center == pytest.approx(middle, abs=4)
+
+
+def test_min_confidence_works_both_ways(real_data):
+    crop = ln.read_scan(real_data / "crops/images/LIDC-IDRI-0003_02.nii")
+    counts = [len(ln.analyze(crop, lungs=None, min_confidence=least).nodules) for least in (0, None, 1)]
+    assert counts[0] > counts[1] > counts[2] == 0
+
+
+@pytest.mark.parametrize("lungs", ["lung-net", "threshold", "kmeans"])
+def test_a_head_is_never_free_of_nodules(lungs):
+    z, y, x = np.ogrid[-90:90:3, -120:120:1.0, -120:120:1.0]
+    radius = np.sqrt((z / 1.1) ** 2 + (y / 1.2) ** 2 + x**2)
+    head = np.select([radius < 68, radius < 75, radius < 80], [35, 1100, 20], -1000)
+    head[np.sqrt((z - 30) ** 2 + (y + 55) ** 2 + (np.abs(x) - 22) ** 2) < 15] = -1000
+    with pytest.raises(ln.LungNoduleError, match="No lungs"):
+        ln.analyze(volume(head + np.random.default_rng(0).normal(0, 8, head.shape), (3, 1, 1)), lungs=lungs)
+
+
+def test_bad_arguments_get_a_message(chest):
+    for call, cause in [
+        (lambda: ln.analyze("scan.nii"), "read_scan"),
+        (lambda: ln.analyze(chest, min_confidence=50), "between 0 and 1"),
+        (lambda: ln.analyze(chest, detector="rate-net"), "classifier stage"),
+        (lambda: ln.analyze(chest, segmenter=None), "needs a segmenter"),
+        (lambda: ln.segment_at(chest, (0, 0, 9000)), "outside the scan"),
+        (lambda: ln.segment_at(chest, (0, float("nan"), 0)), "outside the scan"),
+        (lambda: ln.segment_at(chest, (1, 2)), "three numbers"),
+    ]:
+        with pytest.raises(ln.LungNoduleError, match=cause):
+            call()
+
+
+def test_progress_rises_and_can_cancel(chest):
+    seen = []
+
+    def progress(fraction, step):
+        seen.append(fraction)
+        if fraction > 0.3:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        ln.analyze(chest, progress=progress)
+    assert seen == sorted(seen)
+
+
+def test_grad_cam_lies_on_the_nodule(chest, chest_found):
+    nodule = max(chest_found.nodules, key=lambda nodule: nodule.malignancy)
+    box, evidence = pipeline.explain(chest, nodule)
+    assert evidence.shape == box.shape
+    assert 0 <= evidence.min() < evidence.max() <= 1.001
+    assert evidence[nodule.mask.within(box)].mean() > evidence.mean()
+
+
+@pytest.mark.parametrize(("failures", "notice"), [(1, "smaller tiles"), (2, "on the CPU")])
+def test_a_gpu_out_of_memory_is_retried(monkeypatch, chest, chest_truth, failures, notice):
+    load, tried, released = pipeline.load_model, [], []
+
+    def short_of_memory(choice, kind, device):
+        tried.append(device.type)
+        if len(tried) <= failures:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return load(choice, kind, "cpu")
+
+    monkeypatch.setattr(pipeline, "find_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(pipeline, "load_model", short_of_memory)
+    monkeypatch.setattr(pipeline, "release", released.append)
+    found = ln.segment_at(chest, chest_truth.nodules[0].center, classifier=None)
+    assert len(found.nodules) == 1
+    assert notice in found.notices[0]
+    assert tried == ["cuda", "cuda", "cpu"][: failures + 1]
+    assert released

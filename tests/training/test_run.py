@@ -1,0 +1,152 @@
+import importlib.metadata
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import napari_lungnodule as ln
+from napari_lungnodule.core.errors import Cancelled
+from napari_lungnodule.core.findings import Reading, State
+from napari_lungnodule.core.mask import Mask
+from napari_lungnodule.core.volume import Source
+from napari_lungnodule.datasets import Case, Split, Truth
+from napari_lungnodule.models.catalog import cards
+from napari_lungnodule.sample import write_phantom
+from napari_lungnodule.training import loop
+from napari_lungnodule.training.run import Plan, train
+
+
+def ball_crop(number, split):
+    """Large balls are rated suspicious."""
+    rng, radius = np.random.default_rng(number), 3 + 4 * (number % 2)
+    geometry = ln.Geometry.from_axes((24, 40, 40), (1.5, 0.9, 0.9))
+    offsets = (np.moveaxis(np.indices(geometry.shape), 0, 3) - (12, 20, 20)) * geometry.spacing
+    mask = Mask.of(np.linalg.norm(offsets, axis=3) < radius)
+    hu = np.where(mask.within(geometry.box), 20, -850) + rng.normal(0, 25, geometry.shape)
+    scan = ln.Volume(hu.astype(np.int16), geometry, Source(geometry))
+    ratings = {"malignancy": 2 + 3 * (number % 2), "texture": 5, "calcification": 6}
+    nodule = ln.Nodule(1, mask, geometry, readings=tuple(Reading(reader, mask, ratings) for reader in (1, 2, 3)))
+    return Case(
+        f"crop {number}", f"patient {number}", False, (), lambda: Truth(ln.Findings(scan, (nodule,)), (1,)), split
+    )
+
+
+@pytest.fixture(scope="module")
+def crops():
+    return [ball_crop(number, Split.TRAIN if number < 6 else Split.VALIDATION) for number in range(8)]
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    folder = write_phantom(tmp_path_factory.mktemp("small"), small=True)
+    findings = ln.read_truth(folder / "readings.xml", ln.read_scan(folder))
+    truth = Truth(findings, tuple(nodule.label for nodule in findings.nodules))
+    return [Case(split, split, True, (), lambda: truth, split) for split in (Split.TRAIN, Split.VALIDATION)]
+
+
+def validation_score(card):
+    (scores,) = (value for name, value in card.training.items() if name.startswith("validation "))
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("architecture", "steps", "batch", "least"),
+    [("outline-net", 40, 4, 0.6), ("rate-net", 30, 8, 1), ("find-net", 30, 10, 0.5), ("lung-net", 30, 2, 0.3)],
+)
+def test_each_default_learns(crops, scans, tmp_path, architecture, steps, batch, least):
+    cases = crops + {"lung-net": scans, "rate-net": []}.get(architecture, scans[:1])
+    card = train(Plan(architecture, steps=steps, batch=batch), cases, tmp_path / "model", device="cpu")
+    assert validation_score(card)["after"] >= least
+    assert sorted(file.name for file in tmp_path.rglob("*")) == [
+        "card.json",
+        "curves.png",
+        "model",
+        "weights.safetensors",
+    ]
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(crops, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    plan, seen = Plan("find-net", steps=6, batch=6), []
+
+    def stop(fraction, step):
+        if fraction > 0.5:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        train(plan, crops, tmp_path / "broken", device="cpu", progress=stop)
+    assert not (tmp_path / "broken").exists()
+    train(plan, crops, tmp_path / "broken", device="cpu", progress=lambda fraction, step: seen.append(step))
+    train(plan, crops, tmp_path / "unbroken", device="cpu")
+    assert 0 < sum(step.startswith("Training") for step in seen) < 6
+    assert (tmp_path / "broken/weights.safetensors").read_bytes() == (
+        tmp_path / "unbroken/weights.safetensors"
+    ).read_bytes()
+
+
+def test_test_patients_are_never_read(crops, tmp_path):
+    secret = replace(crops[0], name="secret", patient="secret", split=Split.TEST, load=None)
+    card = train(Plan("rate-net", steps=2, batch=2), [*crops, secret], tmp_path / "model")
+    assert (card.training["data"]["patients"], card.training["validation"]["patients"]) == (6, 2)
+    assert "patient 1" not in card.to_json()
+
+
+def test_training_refuses_what_it_cannot_do(crops, tmp_path):
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken/card.json").touch()
+    for plan, cases, name, cause in [
+        (Plan("rate-net"), crops, "taken", "exists already"),
+        (Plan("rate-net"), crops[:1], "new", "two or more patients"),
+        (Plan("lung-net"), crops, "new", "whole scans"),
+        (Plan("rate-net", size="huge"), crops, "new", "no size"),
+        (Plan("rate-net", options={"colour": 1}), crops, "new", "colour"),
+        (Plan(start_from="threshold"), crops, "new", "no network"),
+    ]:
+        with pytest.raises(ln.LungNoduleError, match=cause):
+            train(plan, cases, tmp_path / name)
+    assert [folder.name for folder in tmp_path.iterdir()] == ["taken"]
+
+
+@pytest.mark.parametrize("model", ["outline-net", "find-net", "rate-net"])
+def test_reviews_fine_tune_a_model_into_the_pickers(crops, tmp_path, monkeypatch, lungnodule, model):
+    monkeypatch.setenv("LUNGNODULE_MODELS", str(tmp_path / "models"))
+    (tmp_path / "reviews").mkdir()
+    for number, case in enumerate(crops * 2):
+        findings = ball_crop(number, None).load().findings
+        ln.write(findings.scan, tmp_path / f"scan{number}.nii")
+        scan, (nodule,) = ln.read_scan(tmp_path / f"scan{number}.nii"), findings.nodules
+        accepted = replace(
+            nodule, readings=(), state=State.ACCEPTED, own_ratings=case.load().findings.nodules[0].readings[0].ratings
+        )
+        rejected = ln.Nodule(2, Mask.of(np.ones((2, 3, 3)), (5, 8, 8)), scan.geometry, state=State.REJECTED)
+        ln.write(ln.Findings(scan, (accepted, rejected)), tmp_path / f"reviews/{number}.lungreview")
+    status, output, errors = lungnodule(
+        "train", "--from", model, tmp_path / "reviews", "-o", "mine", "--steps", 3, "--batch", 6
+    )
+    assert status == 0, errors
+    (mine,) = (card for card in cards() if card.name == "mine")
+    assert (mine.training["started from"], mine.scores) == (model, {})
+    if model != "rate-net":
+        assert "before" in output and "after" in output
+
+
+def test_the_example_package_adds_an_architecture(crops, tmp_path, monkeypatch):
+    import tomllib
+
+    example = Path(__file__).parents[2] / "examples" / "tiny-classifier"
+    ((group, entries),) = tomllib.loads((example / "pyproject.toml").read_text())["project"]["entry-points"].items()
+    installed = tmp_path / "tiny_classifier-1.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: tiny-classifier\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text(f"[{group}]\n" + "\n".join(f"{k} = {v}" for k, v in entries.items()))
+    monkeypatch.setattr(sys, "path", [str(example), str(tmp_path), *sys.path])
+    assert importlib.metadata.entry_points(group=group)
+
+    card = train(Plan("tiny-classifier", steps=30, batch=8), crops, tmp_path / "tiny")
+    small, large = (crop.load().findings for crop in crops[6:])
+    rated = [
+        ln.segment_at(one.scan, one.nodules[0].center, classifier=card.folder).nodules[0] for one in (small, large)
+    ]
+    assert rated[0].malignancy < rated[1].malignancy
