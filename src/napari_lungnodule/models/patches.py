@@ -87,7 +87,7 @@ def cut(
     frame = Frame(frame.center - origin, frame.axes, frame.shape, frame.flare)
     ratio = np.linalg.norm(frame.axes, axis=1) / spacing
     pool = np.maximum(1, 0.8 * ratio + 0.2).astype(int) if smooth else np.ones(3, int)
-    box = frame.box(spacing).grown(pool - 1) & Box.whole(array.shape[-3:])
+    box = frame.box(spacing).grown(2 * pool - 2) & Box.whole(array.shape[-3:])
     if box.is_empty:
         return torch.zeros(*array.shape[:-3], *frame.shape)
     skip = np.maximum(1, pool // 2)

@@ -18,6 +18,7 @@ from .. import __version__
 from ..core.errors import Cancelled, LungNoduleError, ModelError, WriteError
 from ..core.progress import Progress, part, silent
 from ..datasets import Case, Split
+from ..datasets.seen import digest
 from ..datasets.splits import lot
 from ..models.card import CARD_FILE, WEIGHTS_FILE, Card
 from ..models.catalog import find_card
@@ -95,6 +96,7 @@ def train(
         "credit": sorted({case.credit for case in learning} - {""}),
         f"validation {task.metric}": {when: round(score, 4) for when, score in scores.items() if not math.isnan(score)},
         "started from": find_card(plan.start_from).name if plan.start_from else None,
+        "seen": digest([*learning, *validating], earlier=str(card.training.get("seen", ""))),
         "steps": len(history.losses),
         "batch": preset.schedule.batch,
         "seed": plan.seed,

@@ -14,7 +14,9 @@ def command(
     from ...models.catalog import DEFAULTS, cards, find_card, user_folder
 
     if model:
-        say(find_card(model).to_json().rstrip())
+        card = find_card(model)
+        # The digest of the patients that it learned from is for `evaluate`, and unreadable.
+        say(card.model_dump_json(indent=2, exclude={"training": {"seen"}}))
         return
     rows = [(card.stage, card.name + " *" * (card.name == DEFAULTS[card.stage]), card.summary) for card in cards()]
     show_table(["stage", "name", "what it is"], rows)
