@@ -156,3 +156,17 @@ def test_rcbam_weighs_each_strip_by_rows_times_columns():
 )
 def test_rcbam_cnn_runs_each_variant(variant):
     assert_every_parameter_learns(RcbamCnn(widths=[8, 8], hidden=8, **variant), (2, 1, 16, 16), (2, 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"encoder_attention": [0]}, "levels 1 to 4"), ({"bits": [8]}, "planes 0 to 7"), ({"heads": 3}, "3 heads")],
+)
+def test_mcat_net_names_an_impossible_option(options, message):
+    with pytest.raises(ModelError, match=message):
+        McatNet(**SMALL_MCAT | options)
+
+
+def test_rcbam_names_parts_that_do_not_divide_the_rows():
+    with pytest.raises(ModelError, match="16 rows into 3"):
+        Rcbam(1, parts=3)(torch.rand(1, 1, 16, 16))

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...core.errors import ModelError
+
 
 def _bottleneck(width: int) -> nn.Sequential:
     narrow = max(width // 8, 4)
@@ -25,6 +27,8 @@ class Rcbam(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         batch, _, height, width = features.shape
+        if height % self.parts:
+            raise ModelError(f"RCBAM cannot split {height} rows into {self.parts} equal parts.")
         strips = features.reshape(-1, self.parts, height // self.parts, width)
         channel = self.of_strips(strips.mean((2, 3)).view(batch, 1, -1)).view(-1, self.parts, 1).sigmoid()
         rows = self.of_rows(strips.mean(3) + strips.amax(3)).sigmoid()

@@ -78,6 +78,8 @@ def mask_head(inputs: int, outputs: int = 1, dims: int = 2) -> nn.Module:
 
 def transformer(width: int, layers: int, heads: int, hidden: int, dropout: float = 0.0) -> nn.Sequential:
     """Pre-norm encoder layers with GELU, and the closing layer norm."""
+    if heads < 1 or width % heads:
+        raise ModelError(f"A transformer of width {width} cannot have {heads} heads: they must divide it.")
     layer = partial(nn.TransformerEncoderLayer, activation="gelu", batch_first=True, norm_first=True)
     return nn.Sequential(*(layer(width, heads, hidden, dropout) for _ in range(layers)), nn.LayerNorm(width))
 

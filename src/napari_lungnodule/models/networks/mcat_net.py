@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from ...core.errors import ModelError
 from .. import papers
 from ..runners.slice_segmenter import SliceSegmenter
 from ..spec import ModelSpec, Preset
@@ -82,6 +83,10 @@ class McatNet(EncoderDecoder):
         heads: int = 8,
         hidden: int = 1024,
     ) -> None:
+        if not {*encoder_attention, *decoder_attention} <= set(range(1, len(widths))):
+            raise ModelError(f"Coordinate attention goes on levels 1 to {len(widths) - 1}.")
+        if len(bits) > 7 or not set(bits) <= set(range(8)):
+            raise ModelError("The option bits takes up to seven of the planes 0 to 7.")
         block = partial(repeated, partial(conv_unit, norm=norm))
         super().__init__(_SEPARATED if bits else in_channels, widths, block, transposed=False)
         self.separate = ThresholdSeparation(bits) if bits else nn.Identity()
@@ -123,7 +128,7 @@ SPECS = (
                     "heads": 4,
                     "hidden": 96,
                 },
-                steps=2000,
+                steps=1400,
                 unit=True,
             ),
         },

@@ -27,7 +27,7 @@ MASS_MM = 55.0
 _USUAL_MM, _LARGEST_MM = 12.0, 130.0
 _MOST_LOOKS = 4
 _MOST_MARKS = 300
-_CLICK_LOGIT = 2.5
+_CLICK_LOGIT = 1.5
 """That someone points at a place is evidence too."""
 _TEMPERATURE = 4
 """A Dice loss drives logits so far out that their probabilities could not be told apart."""

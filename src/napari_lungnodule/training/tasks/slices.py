@@ -157,4 +157,4 @@ class SliceOutlineTask(SliceTask):
         return overlap + self._bce * weighted_mean(binary_loss(logits, inside), known)
 
     def score(self, model: SliceSegmenter) -> float:  # type: ignore[override]
-        return click_dice(model, agreed(self.data.validation.outlined, 100))
+        return click_dice(model, agreed(self.data.validation.outlined, 60))
