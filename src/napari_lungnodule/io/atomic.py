@@ -126,13 +126,15 @@ def _swap(pairs: list[tuple[Path, Path]], work: Path) -> None:
         for step in steps:
             started.append(step)
             step[0].replace(step[1])
+        (work / "old").replace(work / "replaced")
     except BaseException:
+        if not (work / "old").exists():  # interrupted just after the last step
+            raise
         for origin, destination in reversed(started):
             if not os.path.lexists(origin):
                 destination.replace(origin)
         (work / "old").rmdir()
         raise
-    (work / "old").replace(work / "replaced")
 
 
 def _remove_abandoned(folder: Path) -> None:

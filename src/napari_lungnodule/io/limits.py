@@ -15,6 +15,10 @@ MAX_ZIP_RATIO = 200
 """How many times its own size a large zip may expand to. CT gives 2 to 4."""
 MAX_XML_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 2**20
+"""Of a MetaImage or NRRD file."""
+MAX_DICOM_HEADER_BYTES = 256 * 2**20
+MAX_INFLATED_BYTES = 512 * 2**20
+"""Of one DICOM file in the deflated transfer syntax."""
 MAX_NODULES = 10_000
 """Labels in a mask, or findings in an XML file."""
 MAX_CONTOUR_POINTS = 20_000

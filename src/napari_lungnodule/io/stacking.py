@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from ..core.volume import AIR_HU, Source
 
 _ON_GRID = 0.05
 """In voxels. Headers round positions, so nearer than this is in place."""
-_FINEST_STEP_MM = 0.45
-_MOST_PLANES_PER_GAP = 5
+_FINEST_STEP_MM = 0.2
+_MOST_PLANES = 1200
+"""Up to which a grid is made finer to hold every slice; three times the number of slices, where that is more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,9 +154,9 @@ def _planes(heights: np.ndarray) -> tuple[float, float, int]:
     if _is_rounding(heights * len(gaps) / span - np.arange(len(heights)), span / len(gaps)):
         return 0.0, span / len(gaps), len(heights)
     usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
-    finest = max(min(_FINEST_STEP_MM, 0.8 * usual), 0.99 * usual / _MOST_PLANES_PER_GAP)
+    finest = max(min(_FINEST_STEP_MM, 0.8 * usual), span / max(_MOST_PLANES, 3 * len(heights)))
     smallest = gaps[gaps <= gaps.min() + 0.101].mean()
-    for rough in takewhile(lambda step: step >= finest, smallest / np.arange(1, _MOST_PLANES_PER_GAP + 1)):
+    for rough in smallest / np.arange(1, smallest // finest + 1):
         intervals = int(np.rint(gaps / rough).sum())
         planes = _snapped(heights * intervals / span)
         if np.array_equal(planes, np.rint(planes)) and np.diff(planes).all():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...core.errors import ReadError
-from .header import Frame
+from .frame import Frame
 
 _SAME_PLACE_MM = 0.02
 _SAME_PLANE = 1e-3

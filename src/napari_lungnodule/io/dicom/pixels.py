@@ -8,19 +8,14 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-from pydicom import uid
 
 from ...core.errors import ReadError
 from ..files import on_disk, reading
 from ..hounsfield import to_hu
 from ..threads import in_order
 from .compressed import compressed_frames, decompress
-from .header import Encoding, Frame, open_dicom
-
-
-def stored_type(encoding: Encoding) -> np.dtype:
-    order = ">" if encoding.syntax == uid.ExplicitVRBigEndian else "<"
-    return np.dtype(f"{order}{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}")
+from .frame import Encoding, Frame
+from .header import open_dicom
 
 
 def check_pixels(frames: Sequence[Frame]) -> None:
@@ -81,7 +76,7 @@ def _frame_bytes(frame: Frame, planes: dict[int, int]) -> Iterator[tuple[int, by
 
 
 def _stored_values(data: bytes, encoding: Encoding) -> np.ndarray:
-    dtype = stored_type(encoding)
+    dtype = np.dtype(f"{encoding.byte_order}{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}")
     spare = encoding.bits_allocated - encoding.bits_stored
     above = spare
     if encoding.length is None:

@@ -22,7 +22,8 @@ from ..files import open_file
 from ..hounsfield import describe_modality
 from ..labels import union
 from ..stacking import Stack
-from .header import Frame, Header, looks_like_dicom, open_dicom
+from .frame import Frame
+from .header import Header, looks_like_dicom, open_dicom
 
 MANUFACTURER = "napari-lungnodule"
 _SAME_PLACE_MM = 0.05

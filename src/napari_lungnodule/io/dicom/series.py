@@ -14,10 +14,12 @@ from ...core.volume import Slice, Source
 from ..files import on_disk
 from ..hounsfield import describe_modality
 from ..stacking import Stack
-from .header import Frame, Header
+from .frame import Frame
+from .header import Header
 from .ordering import heights, largest_stack, without_repeats
 from .survey import FileSet
 
+_WIDEST_GAP_MM = 100
 _SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 
 
@@ -95,9 +97,20 @@ def read_series(members: FileSet, progress: Progress = silent) -> Series:
     ordered, notices = without_repeats(stack)
     if len(ordered) < 2:
         raise NotAVolume(f"{name} holds a single CT slice, not a volume.")
+    _check_gaps(ordered)
     if others := len(frames) - len(stack):
         notices.append(f"Left out {others} of the series' images, such as scouts, that do not stack with its slices.")
     return Series(members, tuple(ordered), tuple(notices))
+
+
+def _check_gaps(ordered: list[Frame]) -> None:
+    gaps = np.diff(heights(ordered))
+    if gaps.max() > _WIDEST_GAP_MM:
+        after = int(gaps.argmax())
+        raise ReadError(
+            f"There is a gap of {gaps.max():,.0f} mm between {ordered[after].file} and {ordered[after + 1].file.name}. "
+            "Too many slices are missing, or a position is wrong."
+        )
 
 
 def _slices(frames: list[Frame], members: FileSet) -> list[Frame]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -33,15 +34,15 @@ class _Fields:
     """The `Key = value` lines of a header. A field may go by several names."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._values = path, {}
+        self.path, self.end, self._values = path, 0, {}
         with open_file(path) as file:
-            while file.tell() < limits.MAX_HEADER_BYTES and (line := file.readline(limits.MAX_HEADER_BYTES)):
-                key, _, value = line.decode("utf-8-sig", "surrogateescape").partition("=")
-                key, value = key.strip().lower(), value.strip()
-                self._values[key] = value
-                if key == "elementdatafile" and value.upper() == "LOCAL":
-                    break
-            self.end = file.tell()
+            text = file.read(limits.MAX_HEADER_BYTES)
+        for line in re.finditer(rb"[^\r\n]*(\r\n?|\n|$)", text):
+            key, _, value = line[0].decode("utf-8-sig", "surrogateescape").partition("=")
+            key, value, self.end = key.strip().lower(), value.strip(), line.end()
+            self._values[key] = value
+            if key == "elementdatafile" and value.upper() == "LOCAL":
+                break
 
     def text(self, *names: str, required: bool = False) -> str:
         value = next(filter(None, (self._values.get(name.lower()) for name in names)), "")

@@ -1,4 +1,7 @@
-"""NIfTI-1 and NIfTI-2 headers."""
+"""NIfTI-1 and NIfTI-2 headers, as nifti1.h and nifti2.h lay them out.
+
+nibabel takes half a second to import, which every analysis would pay to write its masks.
+"""
 
 from __future__ import annotations
 
@@ -6,73 +9,126 @@ import gzip
 from pathlib import Path
 
 import numpy as np
-from nibabel import Nifti1Header, Nifti2Header
 
 from ...core.errors import ReadError
 from ...core.geometry import Geometry
 from ..files import open_file
 from .layout import Layout, grid, volume_shape
 
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+# Each field's offset and type in version 1, then in version 2.
+_FIELDS = {
+    "sizeof_hdr": (0, "i4", 0, "i4"),
+    "magic": (344, "S3", 4, "S3"),
+    "dim": (40, "8i2", 16, "8i8"),
+    "datatype": (70, "i2", 12, "i2"),
+    "bitpix": (72, "i2", 14, "i2"),
+    "pixdim": (76, "8f4", 104, "8f8"),
+    "vox_offset": (108, "f4", 168, "i8"),
+    "scl_slope": (112, "f4", 176, "f8"),
+    "scl_inter": (116, "f4", 184, "f8"),
+    "xyzt_units": (123, "u1", 500, "i4"),
+    "descrip": (148, "S80", 240, "S80"),
+    "qform_code": (252, "i2", 344, "i4"),
+    "sform_code": (254, "i2", 348, "i4"),
+    "quatern": (256, "3f4", 352, "3f8"),
+    "qoffset": (268, "3f4", 376, "3f8"),
+    "srow": (280, "(3,4)f4", 400, "(3,4)f8"),
+}
+_VERSION_1, _VERSION_2 = (
+    np.dtype({name: (field[first + 1], field[first]) for name, field in _FIELDS.items()}) for first in (0, 2)
+)
+_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
+_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
-_SCANNER = 1
-_DATA_OFFSET = 352
+_SCANNER, _MILLIMETRES = 1, 2
 
 
 def read_header(path: Path) -> Layout:
     with open_file(path) as file:
         packed = file.read(2) == b"\x1f\x8b"  # browsers unpack downloads and keep their names
         file.seek(0)
-        block = (gzip.GzipFile(fileobj=file) if packed else file).read(Nifti2Header.sizeof_hdr)
-    if block[344:347] == b"n+1":
-        header = Nifti1Header(block[: Nifti1Header.sizeof_hdr], check=False)
-    elif block[4:7] == b"n+2":
-        header = Nifti2Header(block, check=False)
-    else:
+        block = (gzip.GzipFile(fileobj=file) if packed else file).read(540)
+    if block[344:347] != b"n+1" and block[4:7] != b"n+2":
         raise ReadError(f"{path} is not a NIfTI file: it has no NIfTI header.")
-    shape, dtype = volume_shape([int(size) for size in header.get_data_shape()], path), header.get_data_dtype()
-    if dtype.kind not in "iuf":
-        raise ReadError(f"{path} holds colour or complex voxels, not a CT or a mask.")
-    affine, notices = _placement(header)
-    scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
-    slope, intercept = header.get_slope_inter()
+    size, fields = (348, _VERSION_1) if block[344:347] == b"n+1" else (540, _VERSION_2)
+    order = ">" if int.from_bytes(block[:4], "big") == size else "<"
+    header = np.frombuffer(block, fields.newbyteorder(">") if order == ">" else fields, 1)[0]
+    shape = volume_shape(header["dim"][1 : 1 + min(header["dim"][0], 7)].tolist(), path)
+    if header["datatype"] not in _TYPES:
+        raise ReadError(f"{path} holds colour, complex or unknown voxels, not a CT or a mask.")
+    placement, notices = _placement(header)
+    placement = _RAS_TO_LPS @ placement * _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
+    slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]], posinf=0, neginf=0).tolist()
     return Layout(
         path,
-        grid(path, shape, affine[:3, :3] * scale, affine[:3, 3] * scale),
-        dtype,
+        grid(path, shape, placement[:, :3], placement[:, 3]),
+        np.dtype(order + _TYPES[header["datatype"]]),
         path,
         compression="gzip" if packed else None,
-        skip=max(header.get_data_offset(), header.single_vox_offset),
+        skip=max(int(header["vox_offset"]), size + 4),
         slope=slope or 1.0,
-        intercept=intercept or 0.0,
-        description=header["descrip"].item().decode("latin-1"),
+        intercept=intercept if slope else 0.0,
+        description=header["descrip"].decode("latin-1"),
         notices=notices,
     )
 
 
-def _placement(header: Nifti1Header) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The LPS affine, chosen between the two forms as ITK chooses."""
-    sform, qform = int(header["sform_code"]), int(header["qform_code"])
-    if sform > 0 and (sform == _SCANNER or qform <= 0):
-        return _RAS_TO_LPS @ header.get_sform(), ()
-    if qform > 0:
-        header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
-        agree = sform <= 0 or np.allclose(header.get_sform(), header.get_qform(), rtol=0, atol=0.05)
-        notices = () if agree else ("The file's qform and sform place it differently. The qform was used, as in ITK.",)
-        return _RAS_TO_LPS @ header.get_qform(), notices
-    notice = "The file states no orientation, so left and right may be swapped. Its axes were taken as DICOM's."
-    return np.diag([*np.abs(header["pixdim"][1:4]), 1.0]), (notice,)
+def _placement(header: np.void) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The 3×4 RAS affine, chosen between the two forms as ITK chooses."""
+    sform_code, qform_code, sform = header["sform_code"], header["qform_code"], header["srow"].astype(float)
+    spacing = np.abs(header["pixdim"][1:4].astype(float))
+    if sform_code > 0 and (sform_code == _SCANNER or qform_code <= 0):
+        return sform, ()
+    if qform_code <= 0:
+        notice = "The file states no orientation, so left and right may be swapped. Its axes were taken as DICOM's."
+        return np.column_stack([_RAS_TO_LPS * spacing, np.zeros(3)]), (notice,)
+    spacing[2] *= -1 if header["pixdim"][0] < 0 else 1
+    qform = np.column_stack([_rotation(header["quatern"].astype(float)) * spacing, header["qoffset"]])
+    if sform_code <= 0:
+        return qform, ()
+    if np.allclose(sform, qform, rtol=0, atol=0.05):
+        return sform, ()  # the more exact of the two, and the only one that can be skewed
+    return qform, ("The file's qform and sform place it differently. The qform was used, as in ITK.",)
+
+
+def _rotation(quaternion: np.ndarray) -> np.ndarray:
+    rest = 1 - quaternion @ quaternion
+    a = np.sqrt(rest) if rest >= 1e-7 else 0.0  # below that, a half turn within the precision of float32
+    vector = quaternion if a else quaternion / np.linalg.norm(quaternion)
+    return (a * a - vector @ vector) * np.eye(3) + 2 * np.outer(vector, vector) + 2 * a * np.cross(np.eye(3), vector)
+
+
+def _quaternion(rotation: np.ndarray) -> np.ndarray:
+    """(b, c, d) of the nearest rotation, as the leading eigenvector of Bar-Itzhack's matrix."""
+    trace, twist = np.trace(rotation), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    matrix = np.block([[rotation + rotation.T - trace * np.eye(3), twist[:, None]], [twist, trace]])
+    leading = np.linalg.eigh(matrix)[1][:, -1]
+    return leading[:3] * (-1 if leading[3] < 0 else 1)
 
 
 def format_header(geometry: Geometry, dtype: np.dtype, description: str) -> bytes:
-    header = Nifti1Header(endianness="<")
-    header.set_data_shape(geometry.shape[::-1])
-    header.set_data_dtype(dtype)
-    affine = _RAS_TO_LPS @ geometry.affine[:, [2, 1, 0, 3]]
-    header.set_qform(affine, _SCANNER)
-    header.set_sform(affine, _SCANNER)
-    header.set_xyzt_units("mm")
-    header.set_slope_inter(1, 0)
-    header.set_data_offset(_DATA_OFFSET)
-    header["descrip"] = description
-    return header.binaryblock.ljust(_DATA_OFFSET, b"\0")
+    """The qform and sform agree, as far as a qform can hold a skewed grid."""
+    block = bytearray(352)
+    header = np.frombuffer(block, _VERSION_1.newbyteorder("<"), 1)
+    direction = _RAS_TO_LPS @ geometry.direction[:, ::-1]
+    handedness = np.sign(np.linalg.det(direction))
+    values = {
+        "sizeof_hdr": 348,
+        "magic": b"n+1",
+        "dim": [3, *geometry.shape[::-1], 1, 1, 1, 1],
+        "datatype": next(code for code, name in _TYPES.items() if name == dtype.str[1:]),
+        "bitpix": 8 * dtype.itemsize,
+        "pixdim": [handedness, *geometry.spacing[::-1], 1, 1, 1, 1],
+        "vox_offset": len(block),
+        "scl_slope": 1,
+        "xyzt_units": _MILLIMETRES,
+        "descrip": description,
+        "qform_code": _SCANNER,
+        "sform_code": _SCANNER,
+        "quatern": _quaternion(direction * (1, 1, handedness)),
+        "qoffset": _RAS_TO_LPS @ geometry.origin,
+        "srow": _RAS_TO_LPS @ geometry.affine[:3, [2, 1, 0, 3]],
+    }
+    for name, value in values.items():
+        header[name] = value
+    return bytes(block)

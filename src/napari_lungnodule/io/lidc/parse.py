@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from io import BytesIO
 from math import isfinite
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -18,6 +19,7 @@ from .. import limits
 from ..files import open_file, reading, size_of
 
 _LAST_PIXEL = 2**16
+_HEAD_BYTES = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +53,14 @@ def cited_series(path: Path) -> str | None:
     """The series that a CT's LIDC file names, read from its first lines. None for any other file."""
     try:
         with reading(path, "XML"), open_file(path) as file:
-            for count, (event, element) in enumerate(iterparse(file, ("start", "end"))):
+            head = BytesIO(file.read(_HEAD_BYTES).lstrip())
+            for count, (event, element) in enumerate(iterparse(head, ("start", "end"))):
                 name = _local(element.tag)
                 if count == 0 and name != "lidcreadmessage":
                     return None
                 if event == "end" and name == "seriesinstanceuid":
                     return (element.text or "").strip()
-                if name == "readingsession" or count > 200:
+                if name == "readingsession":
                     break
     except ReadError:
         return None
@@ -70,7 +73,7 @@ def parse(path: Path) -> Message:
             if size_of(path) > limits.MAX_XML_BYTES:
                 raise ReadError(f"{path} is larger than the limit of {limits.MAX_XML_BYTES // 2**20} MiB for XML.")
             try:
-                root = fromstring(file.read())
+                root = fromstring(file.read().lstrip())
             except DefusedXmlException as error:
                 raise ReadError(f"{path} declares XML entities, which LIDC files never do.") from error
         names: dict[str, str] = {}

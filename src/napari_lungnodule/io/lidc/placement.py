@@ -79,14 +79,21 @@ class _SliceFinder:
         nearest = int(np.abs(self._heights - contour.z).argmin())
         return nearest if abs(self._heights[nearest] - contour.z) <= reach else None
 
+    def own_sessions(self, sessions: list[tuple[Annotation, ...]]) -> list[bool]:
+        """Which sessions read these very images. Those of another reconstruction can lie within 0.1 mm of them."""
+        drawn = [[line for item in session for line in item.contours] for session in sessions]
+        fits = [any(line.uid in self._by_uid for line in lines) for lines in drawn]
+        if not any(fits):
+            fits = [any(self.find(line, 0.02) is not None for line in lines) for lines in drawn]
+        return [fit or not lines for fit, lines in zip(fits, drawn, strict=True)]
+
 
 def _on_stack(message: Message, scan: Volume, stack: Stack, is_named: bool) -> Placement:
     """`is_named` says that the series UID has shown the file to be the scan's, so that positions need not."""
     finder, name = _SliceFinder(scan, stack), message.path.name
     sessions, notices = list(message.sessions), []
     if len(sessions) > READERS:
-        lines = [[line for item in session for line in item.contours] for session in sessions]
-        own = [not drawn or any(finder.find(line) is not None for line in drawn) for drawn in lines]
+        own = finder.own_sessions(sessions)
         if any(own) and not all(own):
             notices.append(f"Left out {own.count(False)} reading sessions of {name}, which are of other images.")
             sessions = list(compress(sessions, own))

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import napari_lungnodule as ln
+from napari_lungnodule.core.errors import ReadError
+from napari_lungnodule.io.findings import findings_from_labels
+from napari_lungnodule.io.kinds import belongs_to
+
+from .scans import NODULE, chest, save, save_image, slices
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return ln.read_scan(save_image(tmp_path / "ct.nii"))
+
+
+def labels(dtype=np.uint8, first=3, second=200):
+    array = np.zeros(chest().shape, dtype)
+    array[NODULE], array[8, 15:17, 18:21] = first, second
+    return array
+
+
+def read_back(path, scan):
+    return scan.to_stored(ln.read_findings(path, scan).labels())
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int64, np.float32])
+@pytest.mark.parametrize("orientation", ["LPS", "RAI", "PIR"])
+def test_labels_keep_their_numbers_in_any_type_and_axis_order(tmp_path, scan, dtype, orientation):
+    path = save_image(tmp_path / "mask.nrrd", labels(dtype))
+    sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(path), orientation), path)
+    assert belongs_to(path, scan) and np.array_equal(read_back(path, scan), labels())
+
+
+def test_a_binary_mask_is_split_unless_it_was_written_here(tmp_path, scan):
+    binary = labels(first=255, second=255)
+    binary[4, 8, 10] = 255  # 1.4 mm from the first
+    found = ln.read_findings(save_image(tmp_path / "mask.nii.gz", binary), scan)
+    assert [(nodule.label, nodule.mask.count) for nodule in found.nodules] == [(1, 61), (2, 6)]
+    ln.write(findings_from_labels(found.labels() > 0, scan), tmp_path / "own.nii.gz")
+    assert [nodule.mask.count for nodule in ln.read_findings(tmp_path / "own.nii.gz", scan).nodules] == [67]
+
+
+def test_a_cropped_or_finer_mask_lands_in_place(tmp_path, scan):
+    whole = sitk.ReadImage(save_image(tmp_path / "mask.nii", labels()))
+    sitk.WriteImage(whole[3:23, 4:19, 2:9], tmp_path / "crop.nii")
+    sitk.WriteImage(sitk.Expand(whole, (3, 3, 3), sitk.sitkNearestNeighbor), tmp_path / "fine.nii")
+    for name in ("crop.nii", "fine.nii"):
+        assert np.array_equal(read_back(tmp_path / name, scan), labels())
+    assert "resampled" in ln.read_findings(tmp_path / "fine.nii", scan).notices[0]
+
+
+def test_a_mask_on_the_acquired_slices_of_an_uneven_series(tmp_path):
+    scan = ln.read_scan(save(slices(heights=np.array([0, 2, 3, 4, 5, 6, 7, 8, 9, 10]) * 2.5), tmp_path))
+    path = save_image(tmp_path / "mask.nii", labels(), spacing=(0.7, 0.8, 25 / 9))
+    assert np.array_equal(read_back(path, scan)[1:], labels())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"origin": (-10, -20, -95)}, "5.0 mm away"),
+        ({"origin": (-10.3, -20, -100)}, "0.3 mm away"),
+        ({"spacing": (0.72, 0.8, 2.5)}, "voxels measure"),
+        ({"values": labels()[:9]}, "25 × 22 × 9"),
+        ({"direction": np.diag([-1, -1, 1])}, "mm away"),
+    ],
+)
+def test_a_mask_of_another_scan_is_refused_by_name(tmp_path, scan, options, cause):
+    path = save_image(tmp_path / "other.nii", **{"values": labels()} | options)
+    assert not belongs_to(path, scan)
+    with pytest.raises(ReadError, match=rf"other\.nii belongs to another scan.*{cause}"):
+        ln.read_findings(path, scan)
+
+
+@pytest.mark.parametrize("values", [chest(), labels() / 255])
+def test_an_image_is_no_mask(tmp_path, scan, values):
+    with pytest.raises(ReadError, match="not a mask"):
+        ln.read_findings(save_image(tmp_path / "mask.nii", values), scan)
