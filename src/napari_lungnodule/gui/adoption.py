@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -84,8 +85,8 @@ class Adoption(QObject):
     def _change_patient(self, scan_layer: Layer | None, fresh: list[Layer], keep: bool) -> None:
         workspace, old = self._workspace, self._workspace.case
         leaving = [layer for layer in self._layers_on(old.scan) if layer not in fresh] if old else []
-        if old and not old.autosave.flush() and workspace.layers[Role.SCAN] in self._viewer.layers:
-            keep = True  # Its work is on no disk, so it stays open.
+        at_risk = old is not None and not old.autosave.flush()
+        keep = keep or at_risk  # Work that is on no disk stays open.
         if old and not keep and (link := link_of(workspace.layers[Role.SCAN])):
             link.forget()
         workspace.set_case(None, {})
@@ -102,6 +103,8 @@ class Adoption(QObject):
             for layer in self._layers_on(link.scan):
                 layer.visible |= _role(layer) in (Role.SCAN, Role.TRUTH, Role.NODULES)
             self._take_in(link.case, [layer for layer in fresh if _role(layer) is not Role.SCAN], [], scan_layer)
+        if old and at_risk:
+            workspace.warn(f"The work on {old.scan.name} could not be saved automatically, so it stays open.")
 
     def _take_in(self, case: Case, fresh: list[Layer], gone: list[Role], scan_layer: Layer | None = None) -> None:
         workspace = self._workspace
@@ -150,10 +153,17 @@ class Adoption(QObject):
         return [layer for layer in self._viewer.layers if (link := link_of(layer)) and same_scan(link.scan, scan)]
 
     def _remove(self, layers: Iterable[Layer]) -> None:
-        for layer in list(layers):
-            if layer in self._viewer.layers:
-                layer.mode = "pan_zoom"  # Removing a layer under the brush can crash software OpenGL.
-                self._viewer.layers.remove(layer)
+        everything = self._viewer.layers
+        if not (leaving := [layer for layer in layers if layer in everything]):
+            return
+        # Left to itself, napari would collect garbage and change the active layer after each one.
+        everything.selection.difference_update(leaving)
+        with everything.batched_update():
+            for layer in leaving:
+                everything.remove(layer)
+        for layer in everything:
+            if _role(layer) in _ONE_EACH:  # It was numbered when it arrived beside the one that it replaces.
+                layer.name = re.sub(r" \[\d+\]$", "", layer.name)
 
 
 def _link(layer: Layer) -> Link:

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from .adoption import Adoption
 from .analysis import Analysis
+from .canvases import canvas_of, make_removal_safe
 from .commands import Commands
 from .painting import Painting
 from .panels.compare import ComparePanel
@@ -26,14 +27,14 @@ from .panels.source import SourcePanel
 from .panels.view import ViewPanel
 from .panels.widgets import Banner, column, stylesheet
 from .panels.worklist import WorklistPanel
-from .panes import SideBySide, canvas_of
+from .panes import SideBySide
 from .saving import Saving
 from .solid import Solid
 from .sources import Sources
 from .tools import Tools
 from .workspace import Workspace, key_of
 
-_WIDTH = 440
+_WIDEST = 700
 
 
 class NoduleDock(QWidget):
@@ -42,6 +43,7 @@ class NoduleDock(QWidget):
         # napari may hand over a proxy, which makes a new wrapper at each access: layers would lose their identity.
         viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         canvas = canvas_of(viewer)
+        make_removal_safe(canvas)
         self.workspace = workspace = Workspace(viewer, self)
         self.adoption = adoption = Adoption(workspace)
         self.painting = painting = Painting(workspace)
@@ -86,7 +88,9 @@ class NoduleDock(QWidget):
         workspace.attempt(sources.offer_unsaved)
 
     def sizeHint(self) -> QSize:
-        return QSize(_WIDTH, super().sizeHint().height())
+        """A third of the screen, up to the width at which every column shows."""
+        screen = self.screen()
+        return QSize(min(screen.geometry().width() // 3 if screen else 0, _WIDEST), super().sizeHint().height())
 
     def event(self, event: QEvent | None) -> bool:
         # napari closes a dock by taking its widget out, and tells it nothing.

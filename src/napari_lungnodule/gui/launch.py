@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .dock import NoduleDock
 
 PLUGIN, DOCK = "napari-lungnodule", "Nodules"
+_ROOMY = 1300
 
 
 def view(paths: Iterable[str | os.PathLike[str]] = ()) -> None:
@@ -36,9 +37,20 @@ def open_window(paths: Iterable[str | os.PathLike[str]] = ()) -> tuple[Viewer, N
     import napari
 
     viewer = napari.Viewer(title="Lung Nodule")
-    _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, DOCK)
+    dock = nodule_dock(viewer)
+    window = dock.window()
+    if window.width() < _ROOMY:
+        window.showMaximized()
     dock.sources.open(files)
     return viewer, dock
+
+
+def nodule_dock(viewer: Viewer) -> NoduleDock:
+    """The window's dock. napari names it one way when the menu opens it, and another when a script does."""
+    from .dock import NoduleDock
+
+    docks = [widget for widget in viewer.window.dock_widgets.values() if isinstance(widget, NoduleDock)]
+    return docks[0] if docks else viewer.window.add_plugin_dock_widget(PLUGIN, DOCK)[1]
 
 
 def has_display() -> bool:

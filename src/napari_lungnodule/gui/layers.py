@@ -89,7 +89,7 @@ def _marks_layer(truth: Findings) -> LayerData:
     return (
         np.rint(scan.geometry.to_index([mark.point for mark in marks])),
         {
-            "name": "Small nodules and non-nodules",
+            "name": "Other marks",
             "visible": False,
             "features": {"kind": [mark.kind for mark in marks], "reader": [mark.reader for mark in marks]},
             "size": 8 / scan.geometry.spacing[2],

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ..review.case import Case
 
 KEY = "lungnodule"
+AXES: dict[str, Any] = {"units": ("mm",) * 3, "axis_labels": ("z", "y", "x")}
 
 
 class Role(Enum):
@@ -82,7 +83,7 @@ def scan_of(layer: Layer) -> Volume | None:
 
 def open_scans() -> list[Volume]:
     """Each open scan once, the newest first."""
-    if len(_open) > 1:
+    if _open:
         gc.collect()  # A removed layer lingers in reference cycles.
     scans: list[Volume] = []
     for link in sorted(_open, key=lambda link: -link.number):
@@ -93,7 +94,7 @@ def open_scans() -> list[Volume]:
 
 def placement(scan: Volume) -> dict[str, Any]:
     """Scale and translation alone: napari paints wrongly under a rotation or a negative scale."""
-    return {"scale": tuple(scan.geometry.spacing), "translate": tuple(to_world(scan, 0)), "units": ("mm",) * 3}
+    return {"scale": tuple(scan.geometry.spacing), "translate": tuple(to_world(scan, 0)), **AXES}
 
 
 def derived_layer(scan: Volume) -> dict[str, Any]:
@@ -119,8 +120,8 @@ def lies_on(scan: Volume, shape: tuple[int, ...], state: Mapping[str, Any]) -> b
     """Whether a layer with this shape and these settings covers the scan voxel for voxel."""
     if tuple(shape) != scan.geometry.shape:
         return False
-    expected = {**placement(scan), "rotate": np.eye(3), "shear": 0, "affine": np.eye(4)}
-    del expected["units"]
+    place = {"scale": scan.geometry.spacing, "translate": to_world(scan, 0)}
+    expected: dict[str, Any] = {**place, "rotate": np.eye(3), "shear": 0, "affine": np.eye(4)}
     given = {"scale": 1, "translate": 0, **state}
     return all(np.allclose(given.get(name, value), value, atol=1e-3) for name, value in expected.items())
 

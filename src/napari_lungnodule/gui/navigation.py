@@ -6,6 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 
 from ..core.findings import Findings, Nodule
+from ..core.volume import Volume
 from ..measure.sizes import measure
 from .links import to_world
 
@@ -33,10 +34,12 @@ def set_plane(viewer: ViewerModel, plane: str) -> None:
     set_order(viewer, PLANES[plane])
 
 
-def set_slab(viewer: ViewerModel, thickness_mm: float) -> None:
+def set_slab(viewer: ViewerModel, scan: Volume, thickness_mm: float) -> None:
     """Scans project their maximum over the slab. Outlines stay those of its middle slice."""
-    if viewer.dims.ndim >= 3:
-        viewer.dims.thickness = (0,) * (viewer.dims.ndim - 3) + (thickness_mm,) * 3
+    spacing = scan.geometry.spacing
+    # Whole slices on each side, or napari rounds the slab off centre.
+    each_side = np.maximum(np.rint((thickness_mm / spacing - 1) / 2), thickness_mm > 0)
+    viewer.dims.thickness = (*(0,) * (viewer.dims.ndim - 3), *(2 * each_side * spacing))
 
 
 def go_to(viewer: ViewerModel, nodule: Nodule, findings: Findings) -> None:

@@ -10,12 +10,12 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QBoxLayout, QSizePolicy
 
 from ..core.findings import Findings
 from ..measure.comparison import match
+from .canvases import add_canvas
 from .layers import colour, label_array, label_colours
-from .links import Role, placement
+from .links import AXES, Role, placement
 from .navigation import scan_order, set_order
 from .overlay import Overlay, Subject
 from .workspace import Workspace
@@ -24,34 +24,16 @@ _IMAGE_LOOK = ("contrast_limits", "gamma", "colormap", "interpolation2d", "proje
 _EMPTY = (1, 1, 1)
 
 
-def canvas_of(viewer: ViewerModel) -> QtViewer:
-    windows = QApplication.topLevelWidgets()
-    return next(each for window in windows for each in window.findChildren(QtViewer) if each.viewer is viewer)
-
-
-def add_canvas(main: QtViewer, viewer: ViewerModel, first: bool = False) -> QtViewer:
-    """Put a canvas for `viewer` beside the main one, and give all the same width."""
-    canvas, parent = QtViewer(viewer), main.parentWidget()
-    canvas.setAcceptDrops(False)
-    layout = parent.layout() if parent else None
-    assert isinstance(layout, QBoxLayout)
-    layout.insertWidget(0 if first else -1, canvas)
-    for each in main, canvas:
-        each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
-        layout.setStretchFactor(each, 1)
-    return canvas
-
-
 class Pane:
-    """The scan with one set of findings. Its layers are reused: removing them can crash software OpenGL."""
+    """The scan with one set of findings. Its layers are reused, which is far quicker than making them again."""
 
     def __init__(self, workspace: Workspace, main: QtViewer, first: bool) -> None:
         self.viewer = ViewerModel()
         self.findings: Findings | None = None
         self._workspace = workspace
-        self.image = self.viewer.add_image(np.zeros(_EMPTY, np.int16), rgb=False, units="mm")
-        self.labels = self.viewer.add_labels(np.zeros(_EMPTY, np.uint16), units="mm", blending="translucent_no_depth")
-        self.marks = self.viewer.add_points(ndim=3, units="mm", visible=False)
+        self.image = self.viewer.add_image(np.zeros(_EMPTY, np.int16), rgb=False, **AXES)
+        self.labels = self.viewer.add_labels(np.zeros(_EMPTY, np.uint16), blending="translucent_no_depth", **AXES)
+        self.marks = self.viewer.add_points(ndim=3, visible=False, **AXES)
         self.viewer.layers.selection.clear()
         self.canvas = add_canvas(main, self.viewer, first)
         self.overlay = Overlay(workspace, self.viewer, self.canvas.canvas.native, self._subject)

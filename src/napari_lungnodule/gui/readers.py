@@ -25,10 +25,14 @@ def read(path: str | Sequence[str]) -> list[Any]:
     from napari.utils.notifications import show_info
 
     from ..io.files import absolute
+    from ..review.worklist import batch_at
     from .layers import layers_of
 
     # A stack of slices is one series, and any of its files opens all of it.
     first = absolute(path if isinstance(path, str | Path) else path[0])
+    if batch := batch_at(first):
+        _open_worklist(batch)
+        return _NO_LAYERS
     if _came_with_the_last(first) or (opened := _open(first)) is None:
         return _NO_LAYERS
     _last_drop.clear()
@@ -67,7 +71,7 @@ def _open(path: Path) -> Opened | None:
     from .links import open_scans
 
     try:
-        return open_path(path, open_scans())
+        return open_path(path, () if path.is_dir() else open_scans())
     except SeveralScans:
         if not _someone_is_there():
             raise
@@ -75,6 +79,18 @@ def _open(path: Path) -> Opened | None:
 
     series = choose_series(list_series(path))
     return open_path(path, (), series) if series else None
+
+
+def _open_worklist(batch: Path) -> None:
+    """A batch brings no layers of its own. It goes to the dock of the window that it was dropped on."""
+    import napari
+
+    from ..core.errors import ReadError
+    from .launch import nodule_dock
+
+    if (viewer := napari.current_viewer()) is None:
+        raise ReadError(f"{batch} is a batch's output, which opens in a window's Nodules dock.")
+    nodule_dock(viewer).sources.open([batch])
 
 
 def _came_with_the_last(path: Path) -> bool:

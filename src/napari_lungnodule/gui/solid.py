@@ -10,9 +10,9 @@ from qtpy.QtCore import QObject, QTimer
 from scipy import ndimage
 
 from ..core.findings import Nodule
+from .canvases import add_canvas
 from .layers import colour
 from .links import Role
-from .panes import add_canvas
 from .workspace import Workspace
 
 _NOTHING = np.eye(3), np.array([[0, 1, 2]])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QImage, QPixmap
+from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
 
 from ...core.box import Box
 from ...core.findings import Findings, Nodule, State
@@ -68,7 +68,7 @@ COLUMNS = (
 )
 
 
-def thumbnail(nodule: Nodule, findings: Findings, colour: str, pixel_ratio: float) -> QPixmap:
+def thumbnail(nodule: Nodule, findings: Findings, colour: str, pixel_ratio: float) -> QIcon:
     """The slice that it was measured on, in the lung window, with a strip of its colour."""
     spacing, box = nodule.geometry.spacing[1:], nodule.mask.box
     half = np.ceil(max(0.75 * max(box.shape[1:] * spacing), 10) / spacing)
@@ -85,4 +85,6 @@ def thumbnail(nodule: Nodule, findings: Findings, colour: str, pixel_ratio: floa
         image.setPixelColor(x, y, QColor(colour))
     picture = QPixmap.fromImage(image)
     picture.setDevicePixelRatio(pixel_ratio)
-    return picture
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)  # Or Qt tints it.
+    return icon

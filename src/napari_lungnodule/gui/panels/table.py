@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QSize, Qt
-from qtpy.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
+from qtpy.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QApplication, QTableView
 
 from ...core.findings import Findings, Nodule, State
@@ -32,7 +32,7 @@ class NoduleModel(QAbstractTableModel):
         self.rows: list[Pair] = []
         self._workspace = workspace
         self._sorting = -1, Qt.SortOrder.AscendingOrder
-        self._thumbnails: WeakKeyDictionary[Nodule, QPixmap] = WeakKeyDictionary()
+        self._thumbnails: WeakKeyDictionary[Nodule, QIcon] = WeakKeyDictionary()
 
     def refresh(self) -> None:
         column, order = self._sorting
@@ -89,7 +89,7 @@ class NoduleModel(QAbstractTableModel):
         case = self._workspace.case
         return case and (case.review.findings if pair.found else case.truth)
 
-    def _thumbnail(self, pair: Pair) -> QPixmap | None:
+    def _thumbnail(self, pair: Pair) -> QIcon | None:
         nodule = pair.nodule
         if nodule not in self._thumbnails and (findings := self._findings_of(pair)):
             strip = colour(Role.NODULES if pair.found else Role.TRUTH, nodule.label)
@@ -169,8 +169,8 @@ class NoduleTable(QTableView):
 
     def _fit_columns(self) -> None:
         width, area = self.fontMetrics().horizontalAdvance, self.viewport()
-        widths = {i: max(width(c.title) + 8, width(c.widest) + 12) for i, c in enumerate(COLUMNS)}
-        widths[0] = THUMBNAIL + width("00 ✓") + 14
+        widths = {i: max(width(c.title) + 7, width(c.widest) + 11) for i, c in enumerate(COLUMNS)}
+        widths[0] = THUMBNAIL + width("00 ✓") + 8
         shown = [index for index in widths if not self.isColumnHidden(index)]
         spare = max((area.width() if area else 0) - sum(widths[index] for index in shown), 0) // len(shown)
         for index in shown:

@@ -126,7 +126,7 @@ class ViewPanel(QWidget):
             self._workspace.layers[Role.SCAN].contrast_limits = WINDOWS[self.hu_window.currentText()]
 
     def _set_slab(self) -> None:
-        set_slab(self._workspace.viewer, _SLABS[self.slab.currentText()])
+        set_slab(self._workspace.viewer, self._workspace.review.findings.scan, _SLABS[self.slab.currentText()])
 
     def _set_side_by_side(self) -> None:
         case = self._workspace.case

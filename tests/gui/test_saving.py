@@ -1,0 +1,158 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pydicom
+import pytest
+from qtpy.QtCore import Qt
+
+from napari_lungnodule import read_findings, read_scan
+from napari_lungnodule.cohort.layout import Entry, Index, Record
+from napari_lungnodule.core.findings import State
+from napari_lungnodule.export import write_results
+from napari_lungnodule.gui import dialogs
+from napari_lungnodule.io.review_file import read_review
+
+
+def labels_of(path, scan):
+    return [nodule.label for nodule in read_findings(path, scan).nodules]
+
+
+def test_exports_hold_what_is_shown(analysed, small, save_as, tmp_path):
+    user, export = analysed, analysed.dock.export.export
+    user.key("N")
+    user.nodules.data[30, 10:13, 10:13] = 20  # as from the console, with no event
+    outputs = {
+        "Nodule mask": "m.nrrd",
+        "Selected labels": "l.mhd",
+        "Table": "t.csv",
+        "Comparison": "c.csv",
+        "DICOM SEG": "s.dcm",
+        "DICOM SR": "r.sr.dcm",
+        "HTML": "r.html",
+    }
+    for item, name in outputs.items():
+        path = save_as(tmp_path / name)
+        user.choose(export, item)
+        assert user.message == f"Saved {path}."
+    shown = [2, 3, 8, 20]
+    assert labels_of(tmp_path / "m.nrrd", small.scan) == labels_of(tmp_path / "l.mhd", small.scan) == shown
+    assert pd.read_csv(tmp_path / "t.csv").label.tolist() == shown
+    assert len(pydicom.dcmread(tmp_path / "s.dcm").SegmentSequence) == len(shown)
+    save_as(tmp_path)
+    user.choose(export, "One mask and CT crop")
+    assert len(list((tmp_path / "synthetic-chest-crops").iterdir())) == 2 * len(shown)
+
+
+def test_a_results_folder_is_replaced_unasked_only_by_its_own_review(analysed, small, save_as, tmp_path, monkeypatch):
+    user, asked, folder = analysed, [], save_as(tmp_path) / "synthetic-chest"
+    monkeypatch.setattr(dialogs, "confirm", lambda parent, question, verb: asked.append(question))
+    user.dock.saving.extras.clear()
+    for _ in range(2):
+        user.key("N")
+        user.choose(user.dock.export.export, "Masks")
+    assert (labels_of(folder / "nodules.nii.gz", small.scan), asked) == ([3, 8], [])
+    user.drop(small.folder)
+    user.choose(user.dock.export.export, "Masks")
+    assert (labels_of(folder / "nodules.nii.gz", small.scan), len(asked)) == ([3, 8], 1)
+
+
+def test_a_saved_review_reopens_whole(analysed, other_patient, save_as, tmp_path, autosave_folder):
+    user, path = analysed, save_as(tmp_path / "work.lungreview")
+    user.press(user.dock.correct.edits["Grow"])
+    user.key("J")
+    user.key("N")
+    user.dock.findings.slider.setValue(10)
+    user.press(user.dock.export.save)
+    table, labels = user.table(), user.nodules.data.copy()
+    for reopen in user.drop, lambda path: user.dock.sources.open([path]):
+        user.drop(other_patient)
+        reopen(path)
+        user.wait()
+        assert user.table() | {"Malig.": None} == table | {"Malig.": None}
+        assert np.array_equal(user.nodules.data, labels)
+        assert user.space.case.path == path
+
+
+def test_unsaved_work_is_offered_back_and_newer_work_does_not_replace_it(analysed, small, other_patient):
+    user = analysed
+    user.key("N")
+    user.drop(other_patient)
+    assert user.dock.offer.isHidden()
+    user.drop(small.folder)
+    user.press(user.dock.run.analyze)
+    user.key("G")
+    user.space.case.autosave.flush()
+    user.answer(user.dock.offer, "Restore")
+    assert (user.findings.nodules[0].state, user.space.case.path) == (State.REJECTED, None)
+    user.answer(user.dock.offer, "Restore")
+    assert user.findings.nodules[0].state is State.ACCEPTED
+
+
+def test_work_that_cannot_be_autosaved_stays_open(analysed, other_patient, autosave_folder):
+    user = analysed
+    autosave_folder.write_text("in the way")
+    user.key("N")
+    user.drop(other_patient)
+    assert "could not be saved" in user.message
+    assert [layer.name for layer in user.viewer.layers if layer.visible] == ["other"]
+    user.pick(user.dock.source.scans, "synthetic-chest")
+    assert user.findings.nodules[0].state is State.REJECTED
+
+
+def test_a_series_picker_appears_where_a_folder_holds_several(user, small, tmp_path):
+    folder = shutil.copytree(small.folder, tmp_path / "study")
+    for file in sorted(folder.glob("*.dcm"))[::2]:
+        thick = pydicom.dcmread(file)
+        thick.SeriesInstanceUID, thick.SOPInstanceUID, thick.SeriesNumber = (
+            "1.2.3",
+            thick.SOPInstanceUID[:55] + file.stem[-3:],
+            9,
+        )
+        thick.save_as(file.with_name(f"thick-{file.name}"))
+    user.drop(folder)
+    series = user.dock.source.series
+    assert (series.isVisible(), series.count(), series.currentIndex()) == (True, 2, 0)
+    user.pick(series, series.itemText(1))
+    assert user.findings.scan.source.series_uid == "1.2.3"
+
+
+@pytest.fixture
+def batch(tmp_path, small, other_patient, models):
+    sources = {"a": small.folder, "b": other_patient, "broken": tmp_path / "gone.nii", "c": small.folder}
+    output = tmp_path / "out"
+    for name, source in sources.items():
+        (folder := output / "scans" / name).mkdir(parents=True)
+        if source.exists():
+            found = models.analyze(read_scan(source), None, segmenter="unet")
+            write_results(replace(found, min_confidence=0.5), folder)
+        (folder / "status.json").write_text(Record(status="done" if source.exists() else "failed").model_dump_json())
+    entries = [Entry(name=name, key=name, source=str(source)) for name, source in sources.items()]
+    (output / "batch.json").write_text(Index(scans=entries).model_dump_json())
+    return output
+
+
+def test_the_worklist_steps_through_a_batch_and_remembers(user, batch, small):
+    panel = user.dock.worklist
+    user.dock.sources.open([batch])
+    user.wait()
+    assert user.table()["Conf."][:4] == ["0.90", "0.80", "0.70", "0.60"]
+    user.key("J")
+    user.key("N")
+    panel.done.click()
+    assert user.findings.scan.name == "b"  # It was read ahead.
+    user.wait()
+    assert read_review(batch / "scans/a/review.lungreview", small.scan).nodules[0].state is State.REJECTED
+    assert labels_of(batch / "scans/a/nodules.nii.gz", small.scan) == [2, 3, 8]
+    user.drop(small.folder)
+    assert not panel.done.isEnabled()
+
+    user.close_dock()
+    user.open_dock()
+    panel = user.dock.worklist
+    user.drop(batch)
+    assert [panel.scans.itemText(index) for index in range(3)] == ["✓ a", "b", "c"]
+    assert (user.findings.scan.name, panel.count.text()) == ("b", "1 of 3")
+    user.key("K", Qt.KeyboardModifier.ShiftModifier)
+    assert user.table()["Nodule"][0] == "1 ✗"
