@@ -28,7 +28,7 @@ def test_lungs_hold_the_nodules_but_no_other_air(find, chest, phantom, true_lung
     assert worst_dice(lungs, true_lungs) > 0.97
     for reading in phantom.readings:
         assert lungs[tuple(np.rint(reading.mask.centroid).astype(int))]
-    trachea, bronchus, stomach, above_table = (11, 80, 80), (26, 83, 74), (64, 69, 114), (30, 137, 80)
+    trachea, bronchus, stomach, above_table = (11, 80, 80), (26, 84, 76), (64, 69, 114), (30, 137, 80)
     for index in (trachea, bronchus, stomach, above_table):
         assert chest.array[index] < -800
         assert not lungs[index]

@@ -72,10 +72,12 @@ def air_in_body(dark: np.ndarray, body: np.ndarray, spacing: np.ndarray) -> np.n
     open_air = dark & ~spanned
     open_air[:, [0, -1]] = open_air[:, :, [0, -1]] = True
     opening, wall = (
-        np.bincount(regions[dilate(beside, spacing[1:].max(), in_plane(spacing)) & dark & spanned], minlength=count)
+        np.bincount(regions[dilate(beside, spacing[1:].max(), in_plane(spacing)) & ~beside], minlength=count)
         for beside in (open_air, ~dark)
     )
-    return (opening < 0.5 * wall)[regions]
+    is_walled = opening < 0.5 * wall
+    is_walled[0] = False
+    return is_walled[regions]
 
 
 def _between(mask: np.ndarray, axis: int) -> np.ndarray:
