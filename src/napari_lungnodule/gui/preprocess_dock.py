@@ -176,7 +176,7 @@ class PreprocessDock(QWidget):
             return self._drop_preview()
         depth = (dims.point[-3] - to_world(scan, 0)[0]) / scan.geometry.spacing[0]
         index = int(np.clip(round(depth), 0, scan.geometry.shape[0] - 1))
-        if layer is not None and layer is self.preview_layer:
+        if (layer := self.preview_layer) is not None:
             # The last picture moves along at once, so that scrolling does not flash the raw scan.
             layer.translate = (to_world(scan, index)[0], *layer.translate[1:])
         if self._asked != (id(scan), chain, index):

@@ -58,4 +58,6 @@ class StepEditor(QWidget):
 
 
 def _read(box: QCheckBox | QDoubleSpinBox, setting: Field[Any]) -> Any:
-    return box.isChecked() if isinstance(box, QCheckBox) else type(setting.default)(box.value())
+    if isinstance(box, QCheckBox):
+        return box.isChecked()
+    return round(box.value()) if isinstance(setting.default, int) else box.value()

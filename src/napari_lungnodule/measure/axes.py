@@ -61,7 +61,7 @@ def _widest_plane(array: np.ndarray, pixel: np.ndarray) -> int:
             return -1, 0
         columns = np.r_[plane[rows].argmax(axis=1), plane.shape[1] - 1 - plane[rows, ::-1].argmax(axis=1)]
         start, end = _farthest_pair(np.c_[np.tile(rows, 2), columns] * pixel)
-        return round(float(np.linalg.norm(end - start)), 6), np.count_nonzero(plane)
+        return round(float(np.linalg.norm(end - start)), 6), int(plane.sum())
 
     scores = [width_and_area(plane) for plane in array]
     best = max(scores)

@@ -19,7 +19,7 @@ AXIAL, CORONAL = 0, 1
 
 _LUNG_WINDOW = -1350, 150
 _LEAST_FIELD_MM = 45
-_LETTERS = {AXIAL: "AR", CORONAL: "SR"}
+_LETTERS = {AXIAL: ("A", "R"), CORONAL: ("S", "R")}
 _SMOOTHING = 2
 """Pillow draws jagged lines, so views are drawn this much larger and then reduced."""
 
@@ -40,7 +40,7 @@ class View:
         box, others = nodule.mask.box, tuple(i for i in range(3) if i != axis)
         center = (np.add(box.start, box.stop) - 1) / 2
         center[axis] = box.start[axis] + nodule.mask.array.sum(axis=others).argmax() if index is None else index
-        extent_mm = float((box.shape * scan.geometry.spacing).max())
+        extent_mm = float(np.multiply(box.shape, scan.geometry.spacing).max())
         return cls(scan, axis, tuple(center), max(_LEAST_FIELD_MM, 1.5 * extent_mm), pixels)
 
     def whole_slice(self) -> View:

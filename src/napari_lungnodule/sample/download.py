@@ -24,8 +24,8 @@ CREDIT = (
 
 _STUDY_UID = "1.3.6.1.4.1.14519.5.2.1.6279.6001.101370605276577556143013894866"
 _FILES = {"CT": 140, "SEG": 13, "SR": 13}
-_BYTES = 77_400_000
-_STALLED_AFTER_S = 60
+_BYTES = 77_500_000
+_STALLED_AFTER_S = 90
 # The client cannot be cancelled, takes over logging and keeps its whole index in memory, so it gets its own process.
 _CLIENT = """
 import sys

@@ -5,16 +5,17 @@ from __future__ import annotations
 import zlib
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydicom import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import UID, CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from ..core.progress import Progress
 from .phantom import Phantom
 from .readings import write_readings
 
 _DESCRIPTION = "SYNTHETIC chest phantom, not a patient"
-_HEADER = {
+_HEADER: dict[Any, Any] = {
     "SOPClassUID": CTImageStorage,
     "Modality": "CT",
     "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
@@ -72,6 +73,6 @@ def slice_name(index: int) -> str:
     return f"phantom-{index + 1:03}.dcm"
 
 
-def _uid(fingerprint: int, part: str | int) -> str:
+def _uid(fingerprint: int, part: str | int) -> UID:
     """The same for the same voxels, so that a saved review finds its phantom again."""
     return generate_uid(entropy_srcs=[_DESCRIPTION, str(fingerprint), str(part)])

@@ -11,10 +11,10 @@ from .canvas import Canvas
 from .chest import lung_distance
 
 _BLOOD, _WALL, _AIR = 35, -60, -1000
-_ROOT_MM = 6.5
-_TAPER = 2.75
+_ROOT_MM = 5.5
+_TAPER = 2.7
 """A parent's radius to this power is the sum of its children's."""
-_AIRWAY_LEVELS = 5
+_AIRWAY_LEVELS = 6
 _CARINA = np.array([92.0, 8, 0])
 
 
@@ -29,10 +29,10 @@ class _Level:
 def draw_trees(canvas: Canvas, random: np.random.Generator, generations: int) -> None:
     bronchi = [_Level(np.array([[(-10, -6, 0), (45, 0, 0), _CARINA]]), np.array([[8.5, 8.5, 8]]))]
     for side in (-1, 1):
-        arteries = _grow(np.array([116.0, -2, side * 34 + 3]), _fill_lung(side, 2**generations, random), random)
-        veins = _grow(np.array([146.0, 6, side * 34 + 3]), _fill_lung(side, 2**generations, random), random)
+        arteries = _grow(np.array([116.0, -2, side * 18 + 3]), _fill_lung(side, 2**generations, random), random)
+        veins = _grow(np.array([146.0, 6, side * 18 + 3]), _fill_lung(side, 2**generations, random), random)
         for root in (arteries[0], veins[0]):
-            canvas.draw_tube(root.places[0, 0] * (1, 1, 0) + (4, -10, 0), root.places[0, 0], (10, _ROOT_MM), _BLOOD)
+            canvas.draw_tube(root.places[0, 0] * (1, 1, 0) + (4, -10, 0), root.places[0, 0], (8, _ROOT_MM), _BLOOD)
         for level in arteries + veins:
             _draw_vessels(canvas, level)
         # Each bronchus runs beside its artery.
@@ -43,7 +43,7 @@ def draw_trees(canvas: Canvas, random: np.random.Generator, generations: int) ->
         end = beside[0].places[0, 0]
         bronchi += [_Level(np.array([[_CARINA, (_CARINA + end) / 2, end]]), np.array([[7, 6, 5]])), *beside]
     for level in bronchi:
-        _draw_tubes(canvas, level.places, level.radii * 1.15 + 0.6, _WALL)
+        _draw_tubes(canvas, level.places, level.radii * 1.05 + 0.6, _WALL)
     for level in bronchi:
         _draw_tubes(canvas, level.places, level.radii, _AIR)
 
@@ -59,7 +59,11 @@ def _grow(root: np.ndarray, targets: np.ndarray, random: np.random.Generator) ->
     levels: list[_Level] = []
     while True:
         is_last = groups.shape[1] == 1
-        step = (groups.mean(axis=1) - starts) * (1 if is_last else random.uniform(0.35, 0.62, (len(starts), 1)))
+        # Early forks make the branches fan out from the hilum, rather than turn at right angles.
+        reach = np.interp(len(levels), (0, 3, 7), (0.16, 0.24, 0.42))
+        step = (groups.mean(axis=1) - starts) * (1 if is_last else random.uniform(0.8, 1.2, (len(starts), 1)) * reach)
+        if 2 <= len(levels) <= _AIRWAY_LEVELS:  # Go round the heart.
+            step[:, 2] += np.sign(root[2]) * np.maximum(lung_distance(*(starts + step).T) + 2 * radii, 0)
         bend = random.normal(0, 0.045, step.shape) * np.linalg.norm(step, axis=1, keepdims=True)
         taper = np.array([1.08, 0.98, 0.8 if is_last else 0.92])
         levels.append(_Level(np.stack([starts, starts + step / 2 + bend, starts + step], 1), radii[:, None] * taper))
