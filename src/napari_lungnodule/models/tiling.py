@@ -51,24 +51,26 @@ def _halved(box: Box) -> Box:
     return Box.between(np.array(box.start) // 2, np.array(box.stop) // 2)
 
 
-def peaks(heat: Grid, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """The first channel's local maxima above `least`, highest first: their positions, and every channel's value."""
+def peaks(heat: Grid, least: float, most: int = 20_000) -> tuple[np.ndarray, np.ndarray]:
+    """The first channel's highest local maxima above `least`, in order: their positions, and every channel's value."""
     maps = heat.values.numpy()
-    logits = np.pad(maps[0], 1, constant_values=NOTHING)
-    cells = np.argwhere(maps[0] > least)
+    logits = top = np.pad(maps[0], 1, constant_values=NOTHING)
+    for axis in range(3):
+        lines = np.moveaxis(top, axis, 0)
+        top = np.moveaxis(np.maximum(np.maximum(lines[:-2], lines[2:]), lines[1:-1]), 0, axis)
+    cells = np.argwhere((maps[0] == top) & (maps[0] > least))
+    cells = cells[np.argsort(-maps[0][tuple(cells.T)], kind="stable")[:most]]
     offsets = np.array(list(product((-1, 0, 1), repeat=3)))
     around = logits[tuple(np.moveaxis(cells[:, None] + 1 + offsets, 2, 0))]
-    highest = np.flatnonzero(around.argmax(axis=1) == len(offsets) // 2)
-    highest = highest[np.argsort(-around[highest].max(axis=1), kind="stable")]
-    cells, around = cells[highest], around[highest]
     weights = np.exp(around - around.max(axis=1, keepdims=True))
     return heat.positions(cells + weights @ offsets / weights.sum(axis=1, keepdims=True)), maps[(..., *cells.T)].T
 
 
 def separate(positions: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """Indices of the marks that lie outside the radius of every kept mark before them."""
-    kept: list[int] = []
+    covered, kept, lines = np.zeros(len(positions), bool), [], np.ascontiguousarray(positions.T)
     for index, position in enumerate(positions):
-        if (np.linalg.norm(positions[kept] - position, axis=1) > radii[kept]).all():
+        if not covered[index]:
             kept.append(index)
+            covered |= np.square(lines - position[:, None]).sum(axis=0) <= radii[index] ** 2
     return np.array(kept, int)
