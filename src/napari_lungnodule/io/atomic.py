@@ -115,11 +115,14 @@ def _prepare(draft: Path, target: Path) -> None:
 
 
 def _swap(pairs: list[tuple[Path, Path]], work: Path) -> None:
-    """Replace several targets, and put them all back if one fails. Old and new never stand side by side."""
+    """Replace several targets, and put them all back if one fails. Old and new never stand side by side.
+
+    The first target leaves last and arrives first, so that a record of the others is there whenever one of them is.
+    """
     for draft, target in pairs:
         _prepare(draft, target)
     (work / "old").mkdir()
-    steps = [(target, work / "old" / target.name) for _, target in pairs if os.path.lexists(target)]
+    steps = [(target, work / "old" / target.name) for _, target in pairs[::-1] if os.path.lexists(target)]
     steps += [(draft, target) for draft, target in pairs if draft.exists()]
     started = []
     try:

@@ -14,7 +14,7 @@ from ..core.mask import Mask
 from ..core.volume import Volume
 from .alignment import aligner
 from .files import PathLike, absolute, close_archives, reading
-from .image import is_label_like, read_layout
+from .image import is_label_like, read_layout, used_slabs
 from .image.layout import OWN_LABELS, Layout
 from .labels import masks_by_label, separate
 from .truth import read_truth
@@ -66,12 +66,7 @@ def _read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tu
 
 
 def _label_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
-    for planes, slab in layout.slabs():
-        if (layout.slope, layout.intercept) != (1, 0):
-            slab = np.round(slab * layout.slope + layout.intercept, 2)
-        if slab.any():
-            if not is_label_like(slab) or slab.max() >= 2**32:
-                raise ReadError(
-                    f"{layout.path} is not a mask: it holds an image or probabilities, not whole labels from 0."
-                )
-            yield planes, slab
+    for planes, slab in used_slabs(layout):
+        if layout.description != OWN_LABELS and not (is_label_like(slab) and slab.max() < 2**32):
+            raise ReadError(f"{layout.path} is not a mask: it holds an image or probabilities, not whole labels.")
+        yield planes, slab

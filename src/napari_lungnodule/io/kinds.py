@@ -48,7 +48,7 @@ def _dicom_kind(path: Path, head: bytes) -> Kind | None:
     if not looks_like_dicom(head):
         return None
     header = Header(path, brief=True)
-    return Kind.MASK if header.text("Modality") == "SEG" else Kind.SCAN if header.text("Rows") else None
+    return Kind.MASK if header.text("Modality") == "SEG" else Kind.SCAN if header.is_image else None
 
 
 def belongs_to(path: PathLike, scan: Volume) -> bool:

@@ -120,6 +120,10 @@ class Header:
         return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
     @property
+    def is_image(self) -> bool:
+        return TAGS["Rows"] in self._elements
+
+    @property
     def description(self) -> str:
         text = _text(self._elements, "SeriesDescription")
         if not text.isascii() or "\x1b" in text:

@@ -92,7 +92,7 @@ def _sort(file: Path, found: dict[str, FileSet]) -> None:
             raise
         return
     uid = header.text("SeriesInstanceUID")
-    if uid or header.text("Rows"):
+    if uid or header.is_image:
         # Some anonymisers blank the UID. The folder then stands for the series.
         found.setdefault(uid or str(file.parent), FileSet(uid, header)).files.append(file)
     elif must_be_dicom and b"1.2.840.10008.1.3.10" not in head:  # a DICOMDIR under another name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -34,14 +35,16 @@ def holds_labels(layout: Layout) -> bool:
     """Whether the voxels are whole numbers from 0, in flat regions. A CT gives itself away in its first slices."""
     if layout.description == OWN_LABELS:
         return True
-    for _, slab in layout.slabs():
-        if not slab.any() and not layout.intercept:
-            continue
-        if not is_label_like(
-            slab * layout.slope + layout.intercept if (layout.slope, layout.intercept) != (1, 0) else slab
-        ):
-            return False
-    return True
+    return all(is_label_like(slab) for _, slab in used_slabs(layout))
+
+
+def used_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
+    """The slabs of a mask that are not all zero, with the header's scaling applied."""
+    for planes, slab in layout.slabs():
+        if (layout.slope, layout.intercept) != (1, 0):
+            slab = np.round(slab * np.float64(layout.slope) + layout.intercept, 2)
+        if slab.any():
+            yield planes, slab
 
 
 def is_label_like(slab: np.ndarray) -> bool:
