@@ -10,6 +10,7 @@ OUT/scans/NAME/review.lungreview   saved by the viewer's worklist
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,13 +18,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ..core.errors import ReadError
 from ..core.formats import REVIEW_SUFFIX
 
 INDEX_FILE, RECORD_FILE, REVIEW_FILE = "batch.json", "status.json", f"review{REVIEW_SUFFIX}"
-SCANS_FOLDER = "scans"
+SCANS_FOLDER, SUMMARY_FILE = "scans", "summary.html"
+TABLES = SCANS_TABLE, NODULES_TABLE = "scans.csv", "nodules.csv"
 
 
 class Status(StrEnum):
@@ -36,6 +38,12 @@ class Status(StrEnum):
     """The file is a mask, or the series no CT volume."""
 
 
+class _Stored(BaseModel):
+    def to_json(self) -> str:
+        # Pydantic's own writer refuses a file name that is not valid Unicode.
+        return json.dumps(self.model_dump())
+
+
 class Entry(BaseModel):
     """A name stays with its scan for good, even once the scan has left the input."""
 
@@ -44,47 +52,50 @@ class Entry(BaseModel):
     """The scan's place within the input."""
     source: str
     series: str | None = None
+    part: str = ""
+    """Tells apart the scans of one source."""
     size: str = ""
     listed: bool = True
 
 
-class Index(BaseModel):
+class Index(_Stored):
     format: Literal[1] = 1
     scans: list[Entry] = []
     mixed: list[str] = []
-    """Folders in which a sample of the files hid further studies."""
+    """Folders and zips that turned out to hold several scans."""
 
     @classmethod
     def read(cls, output: Path) -> Index:
         path = output / INDEX_FILE
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate(json.loads(path.read_bytes()))
         except FileNotFoundError as error:
             raise ReadError(f"{output} is not the output of a batch: it has no {INDEX_FILE}.") from error
-        except (OSError, ValidationError) as error:
+        except (OSError, ValueError) as error:
             raise ReadError(f"{path} is damaged, or was made by a newer napari-lungnodule.") from error
 
 
-class Record(BaseModel):
+class Record(_Stored):
     """What became of one scan, with its rows of the cohort's tables."""
 
     format: Literal[1] = 1
     status: Status = Status.WAITING
     message: str = ""
-    source: str | None = None
+    within: str = ""
+    """The way from the entry's source to the series that was chosen there."""
     series: str | None = None
     stamp: str = ""
     """A digest of the settings and of the scan's files."""
-    results: str = ""
-    """The sizes and times of the folder's masks and review, by which a later correction shows."""
+    results: dict[str, str] = {}
+    """The size and time of each result, by which a later correction shows."""
     facts: dict[str, Any] = {}
     nodules: list[dict[str, Any]] = []
     scored: list[dict[str, Any]] = []
 
     @classmethod
     def read(cls, folder: Path) -> Record:
-        with suppress(OSError, ValidationError):
-            return cls.model_validate_json((folder / RECORD_FILE).read_bytes())
+        with suppress(OSError, ValueError):
+            return cls.model_validate(json.loads((folder / RECORD_FILE).read_bytes()))
         return cls()
 
 
@@ -117,6 +128,6 @@ def list_scans(output: str | PathLike[str]) -> list[BatchScan]:
         if entry.listed:
             folder = scan_folder(Path(output), entry.name)
             record = Record.read(folder)
-            source, series = (record.source, record.series) if record.source else (entry.source, entry.series)
-            scans.append(BatchScan(entry.name, Path(source), series, folder, record.status, record.message))
+            source, series = Path(entry.source, record.within), record.series or entry.series
+            scans.append(BatchScan(entry.name, source, series, folder, record.status, record.message))
     return scans

@@ -73,16 +73,29 @@ class _Table:
     decimal_marks: set[str] = field(default_factory=set)
 
 
-def read_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = (), *, headless: bool = False) -> list[Row]:
-    """The rows under the line that names `columns`. With `headless`, a file without that line is one column."""
+def read_rows(
+    path: Path,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    synonyms: Sequence[str] = (),
+    headless: bool = False,
+) -> list[Row]:
+    """The rows under the line that names `columns`.
+
+    `synonyms` are other headings of the first column. With `headless`, a file without that line is that one column.
+    """
     with reading(path, "a UTF-8 CSV file"), open_file(path) as file:
         text = file.read().decode("utf-8-sig")
         for delimiter in _DELIMITERS:
             lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
             for cells in lines:
                 header = list(map(_plain, cells))
-                if all(_plain(column) in header for column in columns):
-                    return _rows(_table(path, header, [*columns, *optional]), lines, header)
+                first = next((name for name in (columns[0], *synonyms) if _plain(name) in header), None)
+                if first and all(_plain(column) in header for column in columns[1:]):
+                    table = _table(path, header, [first, *columns[1:], *optional])
+                    table.places[columns[0]] = table.places[first]
+                    return _rows(table, lines, header)
                 if lines.line_num > _MOST_TITLE_ROWS:
                     break
         if headless:

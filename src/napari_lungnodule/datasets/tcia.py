@@ -18,7 +18,7 @@ _MASSES = {"LIDC-IDRI-0008": (Sphere((81, 44, -139), 30),)}
 
 
 def tcia_cases(listing: Listing) -> list[Case]:
-    readings = xml_files(listing)
+    readings = xml_files(listing.ending(".xml"))
     cases = []
     for loose in listing.loose if readings else ():
         known = next(filter(None, (identify(loose.folder / name) for name in loose.sample)), None)
@@ -32,10 +32,10 @@ def tcia_cases(listing: Listing) -> list[Case]:
     return cases
 
 
-def xml_files(listing: Listing) -> dict[str, list[Path]]:
+def xml_files(candidates: list[Path]) -> dict[str, list[Path]]:
     """The LIDC files of each series."""
     files: dict[str, list[Path]] = {}
-    for xml in listing.ending(".xml"):
+    for xml in candidates:
         if uid := cited_series(xml):
             files.setdefault(uid, []).append(xml)
     return files

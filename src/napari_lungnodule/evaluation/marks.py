@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from ..core.findings import Nodule
 from ..datasets import Truth
@@ -15,6 +15,9 @@ from ..measure.frames import Row
 from ..measure.froc import CPM_RATES, MISSED, Froc, tally
 from ..measure.statistics import weighted_mean
 from .metrics import Metric, nodule_facts
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SCAN, NODULE, FALSE_MARK, CROP = "scan", "nodule", "false mark", "crop nodule"
 """The kinds of row."""

@@ -40,9 +40,9 @@ def score_rows(evaluation: Evaluation) -> list[Row]:
     return rows
 
 
-def _figures(estimate: Estimate, prefix: str = "") -> Row:
+def _figures(estimate: Estimate, prefix: str = "", digits: int = 6) -> Row:
     values = dict(zip(("value", "low", "high"), (estimate.value, *(estimate.interval or (None, None))), strict=True))
-    return {prefix + name: None if value is None else round(value, 4) for name, value in values.items()}
+    return {prefix + name: None if value is None else round(value, digits) for name, value in values.items()}
 
 
 def describe(evaluation: Evaluation) -> dict[str, Any]:
@@ -157,4 +157,4 @@ def record_in_card(evaluation: Evaluation) -> None:
 
 
 def _by_metric(scores: Iterable[Score]) -> dict[str, Row]:
-    return {score.metric: _figures(score.estimate) | {"n": score.count} for score in scores}
+    return {score.metric: _figures(score.estimate, digits=4) | {"n": score.count} for score in scores}

@@ -1,0 +1,134 @@
+"""A batch from start to end."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..core.errors import WriteError
+from ..core.progress import Progress, part, silent
+from ..io import atomic
+from ..io.files import absolute
+from .layout import INDEX_FILE, Status
+from .plan import Job, Plan, Settings, make_plan, read_index
+from .summary import write_summary
+
+_LOCK_FILE = ".batch.lock"
+
+
+@dataclass
+class Result:
+    counts: Counter[Status] = field(default_factory=Counter)
+    """All scans of the input, by their status now."""
+    analysed: int = 0
+    """How many this run analysed."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """The cause, by the scan's name."""
+
+
+def run_batch(
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    settings: Settings | None = None,
+    *,
+    device: str = "auto",
+    scheduler: str | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Analyse what is left to do of a folder or a CSV list of scans, and write the cohort's tables and page."""
+    root, folder, settings = absolute(source), absolute(output), (settings or Settings()).portable()
+    if root.is_dir() and root.resolve() == folder.resolve():
+        raise WriteError(f"{folder} is the input. Choose another folder for the output, which may lie inside it.")
+    digest, result = settings.digest(), Result()
+    with ExitStack() as stack:
+        if locked := (folder / INDEX_FILE).exists():
+            stack.enter_context(_only_run(folder))
+        plan = make_plan(root, folder, read_index(folder), digest, part(progress, 0, 0.01))
+        if not locked:  # Only now is there reason to make the folder.
+            stack.enter_context(_only_run(folder))
+            if (folder / INDEX_FILE).exists():
+                raise _busy(folder)
+        atomic.write_text(folder / INDEX_FILE, plan.index.to_json())
+        try:
+            while mixed := _work(plan, settings, digest, result, (device, scheduler, workers), progress):
+                plan = make_plan(
+                    root, folder, plan.index.model_copy(update={"mixed": plan.index.mixed + mixed}), digest
+                )
+                atomic.write_text(folder / INDEX_FILE, plan.index.to_json())
+        finally:
+            # Also after Ctrl-C, so that the tables never describe results that have since been replaced.
+            result.counts = write_summary(folder, plan, settings, result.failures)
+    return result
+
+
+def _busy(folder: Path) -> WriteError:
+    return WriteError(f"Another batch is writing to {folder}. Wait for it to end.")
+
+
+@contextmanager
+def _only_run(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock when its process dies, so a kill leaves nothing to clear away."""
+    lock = FileLock(folder / _LOCK_FILE, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise _busy(folder) from None
+    except OSError as error:
+        raise WriteError(f"{folder} could not be written: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _work(
+    plan: Plan,
+    settings: Settings,
+    digest: str,
+    result: Result,
+    where: tuple[str, str | None, int | None],
+    progress: Progress,
+) -> list[str]:
+    """Do the plan's jobs, and return the sources that turn out to hold several scans."""
+    jobs = [job for job in plan.to_do if job.folder.name not in result.failures]
+    if not jobs:
+        return []
+    from .cluster import local_cluster, local_workers, remote_cluster, run_all
+    from .work import give_up, process
+
+    device, scheduler, workers = where
+    done, mixed = 0, []
+
+    def tick(threads: int) -> None:
+        step = f"{done} of {len(jobs)} scans" + f", {len(result.failures)} failed" * bool(result.failures)
+        progress(0.01 + 0.99 * done / len(jobs), step if threads else f"{step}. Waiting for a worker")
+
+    progress(0.01, "Starting the workers")
+    if scheduler:
+        cluster = remote_cluster(scheduler)
+    else:
+        environments, device = local_workers(device, workers, len(jobs))
+        cluster = local_cluster(environments)
+    task = partial(process, settings=settings, settings_digest=digest, device=device)
+    with cluster as client:
+        for job, answer in run_all(client, task, jobs, tick):
+            outcome = answer or give_up(job, _killed(job))
+            done += 1
+            result.analysed += outcome.status is Status.DONE
+            if outcome.mixed and str(job.source.path) not in plan.index.mixed:
+                mixed.append(str(job.source.path))
+            elif outcome.status is Status.FAILED:
+                result.failures[job.folder.name] = outcome.message
+    return mixed
+
+
+def _killed(job: Job) -> str:
+    return f"{job.source.path} stopped its worker, even when it ran alone. It may need more memory."

@@ -1,0 +1,149 @@
+"""Running tasks on Dask: a private cluster on this machine, or the user's own."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+import cloudpickle
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, Nanny, Scheduler, Security, SpecCluster, wait
+from distributed.comm import connect
+from distributed.system import MEMORY_LIMIT
+
+from ..core.errors import LungNoduleError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER_BYTES = 2.5 * 2**30
+_POLL_S, _CONNECT_S = 1, 15
+_LOOPBACK = {"host": "127.0.0.1", "protocol": "tls"}
+_LOCAL = {
+    # A scan that was running when its worker died is tried again here, alone.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # Dask would set these in this process too, and its eager trimming of the heap slows torch.
+    "distributed.nanny.pre-spawn-environ": {},
+}
+
+
+def local_workers(device: str, count: int | None, most: int) -> tuple[list[dict[str, str]], str]:
+    """Each worker's environment, and the device that they use. One per GPU, else as many as cores and memory allow."""
+    gpus: list[str] = []
+    if device.lower() != "cpu":
+        import torch
+
+        from ..models.runtime import find_device
+
+        found = find_device(device)
+        device = found.type
+        if device == "cuda":
+            total = torch.cuda.device_count()
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(total)))).split(",")[:total]
+            gpus = visible if found.index is None else [visible[found.index]]
+    room = min(MEMORY_LIMIT, psutil.virtual_memory().available)
+    usual = min(CPU_COUNT, int(room / _WORKER_BYTES)) if device.lower() == "cpu" else len(gpus)
+    count = max(1, min(count or usual, most))
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(max(1, CPU_COUNT // count)))
+    return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} if gpus else {}) for n in range(count)], device
+
+
+@contextmanager
+def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
+    """On loopback, with keys that only this process and its workers hold, as Dask runs any code that it is sent."""
+    closed = _LOOPBACK | {"security": Security.temporary(), "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    worker = closed | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_LOCAL))
+        cluster = SpecCluster(
+            workers={n: {"cls": Nanny, "options": worker | {"env": each}} for n, each in enumerate(environments)},
+            scheduler={"cls": Scheduler, "options": closed | {"port": 0}},
+            security=closed["security"],
+            silence_logs=logging.CRITICAL,
+        )
+        yield stack.enter_context(Client(stack.enter_context(cluster)))
+
+
+@contextmanager
+def remote_cluster(address: str) -> Iterator[Client]:
+    async def greet() -> None:
+        comm = await connect(address, _CONNECT_S, **Security().get_connection_args("client"))
+        await comm.close()
+
+    try:
+        # A client waits for ever at a port that accepts it and stays silent, as the dashboard's does.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, asyncio.wait_for(greet(), _CONNECT_S)).result()
+        client = Client(address, timeout=_CONNECT_S)
+    except Exception as error:
+        cause = str(error).rstrip(".") or "it timed out"
+        raise LungNoduleError(f"No Dask scheduler answers at {address}: {cause}.") from error
+    with client:
+        yield client
+
+
+def run_all(
+    client: Client, task: Callable[[Item], Result], items: Iterable[Item], tick: Callable[[int], None]
+) -> Iterator[tuple[Item, Result | None]]:
+    """Each item with its result, or None if it kills its worker even when it runs alone.
+
+    `tick` is called about every second with the number of worker threads.
+    """
+    suspects = []
+    for item, result in _stream(client, task, items, tick, alone=False):
+        if result is None:
+            suspects.append(item)
+        else:
+            yield item, result
+    yield from _stream(client, task, suspects, tick, alone=True)
+
+
+def _stream(
+    client: Client, task: Callable[[Item], Result], items: Iterable[Item], tick: Callable[[int], None], alone: bool
+) -> Iterator[tuple[Item, Result | None]]:
+    # Only as many as can run are handed over: Dask blames a worker's death on all that it had been given.
+    waiting = deque(items)
+    running: dict[Future, Item] = {}
+    while waiting or running:
+        with _cluster_faults():
+            threads = sum(client.nthreads().values())
+            while waiting and len(running) < (1 if alone else max(threads, 1)):
+                item = waiting.popleft()
+                running[client.submit(_call, cloudpickle.dumps(partial(task, item)), pure=False)] = item
+            with suppress(TimeoutError):
+                wait(list(running), _POLL_S, "FIRST_COMPLETED")
+        tick(threads)
+        for future in [future for future in running if future.done()]:
+            result = None
+            with _cluster_faults(), suppress(KilledWorker):
+                result = future.result()
+            yield running.pop(future), result
+
+
+def _call(packed: bytes) -> object:
+    """A task travels as bytes, or the scheduler would import all that it needs."""
+    return cloudpickle.loads(packed)()
+
+
+@contextmanager
+def _cluster_faults() -> Iterator[None]:
+    try:
+        yield
+    except LungNoduleError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}"
+        advice = "The scheduler and its workers need this version of napari-lungnodule. Run the batch again to go on."
+        raise LungNoduleError(f"The Dask cluster failed ({cause}). {advice}") from error

@@ -1,0 +1,138 @@
+"""The cohort's two tables and its page, from the scans' records."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Mapping
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..datasets.paired import patient_in
+from ..evaluation.marks import NODULE, of_kinds, threshold_metrics
+from ..evaluation.metrics import ALL, GROUPS, Metric, Score, estimate_all
+from ..export import write_table
+from ..io import atomic
+from ..measure.frames import Row, as_frame
+from ..measure.statistics import Bootstrap
+from ..measure.table import COLUMNS
+from ..report.page import environment
+from .layout import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, Record, Status
+from .plan import Plan, Settings
+from .plots import cohort_figure, truth_figure
+
+_SCAN_COLUMNS: dict[str, type] = {
+    "number": int,
+    **dict.fromkeys(["name", "status"], str),
+    "nodules": int,
+    "largest_mm": float,
+    "lung_rads": str,
+    **dict.fromkeys(["true_nodules", "found", "false_marks"], int),
+    "mean_dsc": float,
+    "slices": int,
+    **dict.fromkeys(["slice_spacing_mm", "seconds"], float),
+    **dict.fromkeys(["source", "series", "message"], str),
+}
+_NODULE_COLUMNS = {"scan": str} | COLUMNS
+_ROWS_AT_ONCE = 5000
+_MOST_LISTED = 200
+_TITLES = {"sensitivity": "Sensitivity", "dsc": "DSC", "false_marks_per_scan": "False marks a scan"}
+
+
+def write_summary(output: Path, plan: Plan, settings: Settings, failures: Mapping[str, str]) -> Counter[Status]:
+    """Returns how many scans have each status."""
+    scans, nodules, scored = _gather(plan, failures)
+    counts = Counter(map(Status, scans["status"]))
+    with atomic.replacing_in(output) as draft:
+        write_table(scans, draft / SCANS_TABLE)
+        write_table(nodules, draft / NODULES_TABLE)
+        (draft / SUMMARY_FILE).write_text(_page(scans, nodules, scored, counts, settings), "utf-8")
+    return counts
+
+
+class _Gathering:
+    """Rows that turn into a table in parts, since a table takes a tenth of their memory."""
+
+    def __init__(self, columns: Mapping[str, type]) -> None:
+        self._columns = columns
+        self._parts: list[pd.DataFrame] = []
+        self._rows: list[Row] = []
+
+    def add(self, rows: list[Row], **shared: object) -> None:
+        self._rows += [row | shared for row in rows]
+        if len(self._rows) > _ROWS_AT_ONCE:
+            self._parts, self._rows = [*self._parts, as_frame(self._rows, self._columns)], []
+
+    def table(self) -> pd.DataFrame:
+        return pd.concat([*self._parts, as_frame(self._rows, self._columns)], ignore_index=True)
+
+
+def _gather(plan: Plan, failures: Mapping[str, str]) -> tuple[pd.DataFrame, ...]:
+    scored_columns: dict[str, type] = dict.fromkeys(["case", "patient", "kind", "size", "texture"], str)
+    scored_columns |= dict.fromkeys(["confidence", "dsc", "diameter_mm"], float)
+    scans, nodules, scored = map(_Gathering, [_SCAN_COLUMNS, _NODULE_COLUMNS, scored_columns])
+    for number, job in enumerate(plan.jobs, 1):
+        name, record = job.folder.name, Record.read(job.folder)
+        if name in failures:
+            record = Record(status=Status.FAILED, message=failures[name])
+        elif record.stamp != job.stamp and record.status is not Status.CORRECTED:
+            record = Record()
+        place = {"source": str(job.source.path / record.within), "series": record.series or job.source.series}
+        scans.add([record.facts | place], number=number, name=name, status=record.status.value, message=record.message)
+        nodules.add(record.nodules, scan=name)
+        scored.add(record.scored, case=name, patient=job.source.patient or name)
+    return scans.table(), nodules.table(), scored.table()
+
+
+def _page(
+    scans: pd.DataFrame, nodules: pd.DataFrame, scored: pd.DataFrame, counts: Counter[Status], settings: Settings
+) -> str:
+    scores = _scores(scored)
+    failed_first = {"ascending": [False, False, False], "na_position": "last", "kind": "stable"}
+    ranked = scans.assign(failed=scans["status"] == Status.FAILED)
+    ranked = ranked.sort_values(["failed", "lung_rads", "largest_mm"], **failed_first).head(_MOST_LISTED)
+    listed = ranked.astype(object).where(ranked.notna(), None).to_dict("records")
+    for row in listed:
+        # Folders are often named after the patient, and the page may be passed on.
+        public = row["name"].startswith(("LIDC-IDRI-", "LNDb-")) and patient_in(row["name"]) == row["name"]
+        row["shown_name"] = row["name"] if settings.identify or public else None
+    figures = {"cohort": cohort_figure(scans, nodules) if scans["nodules"].notna().any() else None}
+    figures["truth"] = truth_figure(of_kinds(scored, NODULE)) if (scored["kind"] == NODULE).any() else None
+    cards = settings.cards()
+    searcher = cards.get("detector") or cards["segmenter"]
+    return (
+        environment()
+        .get_template("cohort.html")
+        .render(
+            total=len(scans),
+            counts={status.value: counts[status] for status in Status if counts[status]},
+            nodule_count=len(nodules),
+            models={stage: card.name for stage, card in cards.items()},
+            threshold=searcher.threshold if settings.min_confidence is None else settings.min_confidence,
+            figures={name: figure and _embedded(figure) for name, figure in figures.items()},
+            scored_scans=scored["case"].nunique(),
+            scores=_score_table(scores),
+            titles=_TITLES,
+            scans=listed,
+            identify=settings.identify,
+        )
+    )
+
+
+def _scores(scored: pd.DataFrame) -> list[Score]:
+    metrics = [*threshold_metrics(scored, 0), Metric.mean(scored, "dsc")]
+    return estimate_all(metrics, Bootstrap(scored["patient"])) if len(scored) else []
+
+
+def _score_table(scores: list[Score]) -> dict[str, dict[str, Score]]:
+    table = {group: {score.metric: score for score in scores if score.group == group} for group in (ALL, *GROUPS)}
+    return {group: row for group, row in table.items() if row}
+
+
+def _embedded(figure: Any) -> str:
+    picture = BytesIO()
+    figure.savefig(picture, format="png")
+    return f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}"

@@ -1,0 +1,127 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+from distributed import Client
+
+import napari_lungnodule as ln
+from napari_lungnodule.cohort import cluster
+from napari_lungnodule.cohort.batch import Settings, run_batch
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+QUICK = {"lungs": None, "classifier": None}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `python -m ...`, and kills it after the test."""
+    with ExitStack() as stack:
+
+        def run(*arguments):
+            log = stack.enter_context((tmp_path / "processes.log").open("ab"))
+            process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=log, stderr=log)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield run
+
+
+def test_a_real_cluster_survives_the_death_of_a_worker(tmp_path, write_image, start, no_plots):
+    for number in range(6):
+        write_image(tmp_path / f"in/{number}.nii")
+    contact = tmp_path / "scheduler.json"
+    start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", contact)
+    options = *LOOPBACK, "--scheduler-file", contact, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path
+    workers = {name: start("dask", "worker", *options, "--name", name) for name in ("doomed", "spared")}
+    wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+    address = json.loads(contact.read_text())["address"]
+
+    with Client(address, timeout=240) as watcher:
+        watcher.wait_for_workers(2, timeout=240)
+        (doomed,) = [place for place, one in watcher.scheduler_info()["workers"].items() if one["name"] == "doomed"]
+
+        def kill_while_it_works(fraction, step):
+            if watcher.processing().get(doomed):
+                workers["doomed"].kill()
+
+        result = run_batch(
+            tmp_path / "in",
+            tmp_path / "out",
+            Settings(QUICK, 0),
+            device="cpu",
+            scheduler=address,
+            progress=kill_while_it_works,
+        )
+    assert workers["doomed"].poll() is not None
+    assert (result.counts, result.analysed) == ({"done": 6}, 6)
+    alone = ln.analyze(ln.read_scan(tmp_path / "in/0.nii"), **QUICK, min_confidence=0, device="cpu")
+    surest = pd.read_csv(tmp_path / "out/nodules.csv").query("label == 1")
+    assert surest["volume_mm3"].tolist() == pytest.approx([alone.nodules[0].volume_mm3] * 6, rel=0.02)
+
+
+def test_a_killed_local_run_leaves_no_worker_and_goes_on_where_it_was(tmp_path, write_image, start, analysed, no_plots):
+    for number in range(40):
+        write_image(tmp_path / f"in/{number}.nii")
+    options = "--lungs", "none", "--classifier", "none", "--workers", 1, "--device", "cpu"
+    command = start("napari_lungnodule", "batch", tmp_path / "in", "-o", tmp_path / "out", *options)
+    wait_until(lambda: command.poll() is not None or any(tmp_path.glob("out/scans/*/status.json")))
+    children = psutil.Process(command.pid).children(recursive=True)
+    command.kill()
+    wait_until(lambda: not any(map(is_alive, children)))
+    finished = len(list(tmp_path.glob("out/scans/*/status.json")))
+
+    result = run_batch(tmp_path / "in", tmp_path / "out", Settings(QUICK), device="cpu")
+    assert 0 < finished < 40
+    assert (result.counts, len(analysed)) == ({"done": 40}, 40 - finished)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_only_the_item_that_kills_its_worker_is_given_up():
+    def task(number):
+        import os
+
+        return os._exit(1) if number == 2 else (10 * number, os.environ["OMP_NUM_THREADS"])
+
+    with cluster.local_cluster([{"OMP_NUM_THREADS": "3"}]) as client:
+        assert client.scheduler.address.startswith("tls://127.0.0.1:")
+        results = dict(cluster.run_all(client, task, [1, 2, 3], lambda threads: None))
+    assert results == {1: (10, "3"), 2: None, 3: (30, "3")}
+
+
+@pytest.mark.parametrize(("device", "expected"), [("auto", ["4", "6", "7"]), ("cuda:1", ["6"])])
+def test_each_gpu_gets_one_worker_that_sees_it_alone(monkeypatch, device, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
+    environments, used = cluster.local_workers(device, None, most=100)
+    assert ([each["CUDA_VISIBLE_DEVICES"] for each in environments], used) == (expected, "cuda")
+
+
+def test_a_scheduler_that_does_not_answer_is_one_line(tmp_path, write_image, lungnodule, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_S", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        status, _, errors = lungnodule(
+            "batch", write_image(tmp_path / "a.nii"), "-o", tmp_path / "out", "--scheduler", address
+        )
+    assert (status, errors.count("\n")) == (1, 1)
+    assert errors.startswith(f"Error: No Dask scheduler answers at {address}")
