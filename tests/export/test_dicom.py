@@ -31,6 +31,9 @@ SOURCES = {
     "sagittal": lambda: slices(orientation=(0, 1, 0, 0, 0, -1)),
     "blank tags": lambda: slices(**BLANK),
     "invalid tags": lambda: slices(**INVALID),
+    "lossy": lambda: slices(
+        LossyImageCompression="01", LossyImageCompressionRatio=4, LossyImageCompressionMethod="ISO_15444_1"
+    ),
     "enhanced": lambda: [enhanced(slices())],
     "gap": lambda: slices(heights=np.array([0, 1, 2, 3, 5, 6, 7, 8, 9, 10]) * 2.5),
     "tilt": lambda: slices(orientation=(1, 0, 0, 0, 0.9659258, -0.258819), GantryDetectorTilt=15),
@@ -67,6 +70,7 @@ def test_seg_and_sr_are_valid_and_return_the_same_voxels(tmp_path, source):
     elif source not in ("gap", "tilt"):
         assert np.array_equal(segmentation.get_pixels_by_source_instance(uids, combine_segments=True), expected)
     assert segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID == scan.source.series_uid
+    assert segmentation.LossyImageCompression == ("01" if source == "lossy" else "00")
     assert segmentation.PatientName == pydicom.dcmread(scan.source.files[0]).PatientName
     for file in (path, tmp_path / "out" / "nodules.sr.dcm"):
         assert b"Street" not in file.read_bytes()

@@ -56,6 +56,12 @@ def test_many_labels_survive_under_any_name(tmp_path, scan, suffix):
     assert np.array_equal(ln.read_findings(path, scan).labels(), labels)
 
 
+@pytest.mark.parametrize("name", ["50%d of it.mhd", "LIST.mhd", "LIST 2.nhdr"])
+def test_names_that_mean_something_in_a_header(tmp_path, found, name):
+    ln.write(found, tmp_path / name)
+    assert voxels(tmp_path / name).sum() == 60
+
+
 def test_only_shown_nodules_are_written_and_none_give_zeros(tmp_path, found):
     rejected = replace(found, nodules=(replace(found.nodules[0], state=State.REJECTED),))
     for item in (rejected, replace(found, min_confidence=0.9), Findings(found.scan)):

@@ -94,6 +94,16 @@ def test_slightly_skewed_axes_are_kept_and_their_masks_open_in_itk(tmp_path):
         assert ln.read_findings(tmp_path / f"mask{suffix}", scan).nodules[0].mask == found.nodules[0].mask
 
 
+def test_a_skew_of_more_than_a_voxel_is_told(tmp_path):
+    path = save_image(tmp_path / "ct.nii")
+    patch(path, 284, "<f", 0.06)
+    scan = ln.read_scan(path)
+    assert "skewed" in scan.notices[0]
+    ln.write(scan, tmp_path / "copy.nii")
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "copy.nii")), chest())
+    assert ln.read_scan(tmp_path / "copy.nii").geometry.matches(scan.geometry, 1e-3)
+
+
 def test_a_sheared_nifti_is_resampled_and_its_mask_follows(tmp_path):
     paths = save_image(tmp_path / "ct.nii"), save_image(tmp_path / "mask.nii", (chest() > -400).astype(np.uint8))
     for path in paths:

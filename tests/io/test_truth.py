@@ -76,6 +76,14 @@ def test_outlines_holes_and_marks_count_in_stored_pixels(tmp_path, orientation):
     np.testing.assert_allclose(truth.marks[0].point, pixel_position(items[8], 15, 3))
 
 
+def test_slices_that_share_a_uid_are_found_by_position(tmp_path):
+    items = slices()
+    for item in items:
+        item.SOPInstanceUID = "1.2"
+    truth = ln.read_truth(save_xml(tmp_path / "a.xml", items), ln.read_scan(save(items, tmp_path)))
+    assert np.array_equal(stored_labels(truth), nodule_voxels())
+
+
 def test_an_outline_bridges_a_missing_slice_and_reports_it(tmp_path):
     items = slices()
     truth = ln.read_truth(save_xml(tmp_path / "a.xml", items), ln.read_scan(save(items[:4] + items[5:], tmp_path)))

@@ -60,6 +60,16 @@ class Geometry:
         """One LPS unit vector per array axis, as columns."""
         return self.affine[:3, :3] / self.spacing
 
+    @property
+    def skew(self) -> np.ndarray:
+        """The size of the cosine between each two different axes. All zero on a square grid."""
+        return np.abs(self.direction.T @ self.direction - np.eye(3))
+
+    @property
+    def skew_mm(self) -> float:
+        """About how far the far corner would move if the grid were made square."""
+        return float((self.skew * self.spacing * self.shape).max())
+
     @cached_property
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3])))

@@ -30,10 +30,12 @@ _REQUIRED = (
     "AccessionNumber",
     "ReferringPhysicianName",
 )
+# What is derived from a lossy image must say so.
+_LOSSY = ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod")
 
 
 def new_uid(*seeds: str) -> str:
-    """A UUID-derived UID; with seeds, always the same one."""
+    """With seeds, always the same one."""
     return generate_uid(entropy_srcs=list(seeds)) if seeds else generate_uid(None)
 
 
@@ -52,6 +54,8 @@ def source_identity(scan: Volume, path: Path) -> Dataset:
             values = {keyword: str(header.get(keyword) or "") for keyword in (*_REQUIRED, "StudyInstanceUID")}
             if str(header.get("SeriesInstanceUID")) != source.series_uid:
                 raise WriteError(f"{path} could not be written: {first} has changed since the scan was opened.")
+            if header.get("LossyImageCompression") == "01":
+                identity.update({keyword: header.get(keyword) for keyword in _LOSSY if header.get(keyword)})
             identity.SOPClassUID = header.get("SOPClassUID") or CTImageStorage
     finally:
         close_archives()

@@ -98,7 +98,7 @@ def _describe(dataset: Dataset, scan: Volume, source_class: str) -> None:
             SoftwareVersions=__version__,
             ImageType=["DERIVED", "PRIMARY"],
             SegmentationType="BINARY",
-            LossyImageCompression="00",
+            LossyImageCompression=dataset.get("LossyImageCompression", "00"),
             SamplesPerPixel=1,
             PhotometricInterpretation="MONOCHROME2",
             Rows=grid.shape[1],

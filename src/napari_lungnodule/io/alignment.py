@@ -48,8 +48,7 @@ def _shifted(mask: Mask, offset: Index) -> Mask:
 
 def _tolerance(grid: Geometry) -> float:
     """In voxels. Other tools square a skewed grid, which moves its far corner."""
-    skew = np.abs(grid.direction.T @ grid.direction - np.eye(3)).max()
-    return 0.1 + 2 * skew * (grid.spacing * grid.shape).max() / grid.spacing.min()
+    return 0.1 + 2 * grid.skew_mm / grid.spacing.min()
 
 
 def _is_of_slices(grid: Geometry, stack: Stack) -> bool:

@@ -28,13 +28,18 @@ def masks_by_label(slabs: Iterable[tuple[slice, np.ndarray]], name: object) -> d
         if box.is_empty:
             continue
         used = slab[box.slices]
-        labels = np.unique(used[used != 0])
-        if len(parts.keys() | set(labels.tolist())) > limits.MAX_NODULES:
-            raise ReadError(f"{name} holds more than the limit of {limits.MAX_NODULES:,} labels.")
-        ranks = np.searchsorted(labels, used, side="right")
+        if used.dtype in (bool, np.uint8):  # sorting a lung mask would take longer than reading it
+            labels, ranks = np.arange(1, 256), used.view(np.uint8)
+        else:
+            labels = np.unique(used[used != 0])
+            ranks = np.searchsorted(labels, used, side="right")
         for rank, where in enumerate(find_objects(ranks), 1):
-            start = np.add(box.start, [axis.start for axis in where]) + (planes.start, 0, 0)  # noqa: RUF005
-            parts.setdefault(int(labels[rank - 1]), []).append(Mask.of(ranks[where] == rank, start))
+            if where is None:
+                continue
+            corner = np.sum([[axis.start for axis in where], box.start, (planes.start, 0, 0)], axis=0)
+            parts.setdefault(int(labels[rank - 1]), []).append(Mask.of(ranks[where] == rank, corner))
+            if len(parts) > limits.MAX_NODULES:
+                raise ReadError(f"{name} holds more than the limit of {limits.MAX_NODULES:,} labels.")
     return {label: union(parts[label]) for label in sorted(parts)}
 
 

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 Tick = Callable[[float], None]
 
 _UID = re.compile(r"\d+(\.\d+){5,}")
-_MOST_SKEW = 0.02
-"""The cosine between two axes, about 1° off square, up to which a file's grid is kept as it is."""
+_MOST_SHEAR, _MOST_SKEW_IN_PLANE = 0.02, 0.1
+"""The cosines between axes up to which a file's grid is kept as it is: about 1° and 6° off square."""
 
 
 def read_scan(path: PathLike, series: str | int | None = None, progress: Progress = silent) -> Volume:
@@ -135,11 +135,10 @@ def _read_image(path: Path, progress: Progress) -> Volume:
 def _squared(source: Source) -> Source:
     """A sheared grid, as converters write for a tilted gantry, becomes a stack of shifted slices."""
     grid = source.geometry
-    skew = np.abs(grid.direction.T @ grid.direction - np.eye(3))
-    if skew.max() <= _MOST_SKEW:
+    if grid.skew[0].max() <= _MOST_SHEAR and grid.skew[1, 2] <= _MOST_SKEW_IN_PLANE:
         return source
-    if skew[1, 2] > _MOST_SKEW:
-        raise ReadError(f"{source.path or 'The image'} has rows and columns that are not at right angles.")
+    if grid.skew[1, 2] > _MOST_SKEW_IN_PLANE:
+        raise ReadError(f"{source.path or 'The image'} has rows and columns that are far from right angles.")
     origins = Stack.of(source).origins
     stack = Stack.fit(origins, grid.affine[:3, 1], grid.affine[:3, 2], grid.shape[1:])
     slices = tuple(Slice(grid.point_at((index, 0, 0))) for index in range(len(origins)))
@@ -168,4 +167,13 @@ def _build(
     if not stack.is_regular:
         stack.resample(slices, turn.undo(upright), lambda fraction: progress(0.5 + fraction / 2, "Resampling"))
     progress(1, "Reading slices")
-    return Volume(hounsfield.narrowed(upright), geometry, source, notices=stack.notices())
+    return Volume(hounsfield.narrowed(upright), geometry, source, notices=(*stack.notices(), *_skew_notices(geometry)))
+
+
+def _skew_notices(geometry: Geometry) -> tuple[str, ...]:
+    if geometry.skew_mm < geometry.spacing.min():
+        return ()
+    return (
+        f"The file's axes are skewed, by up to {geometry.skew_mm:.1f} mm across the scan. Positions and exports keep "
+        "the skew, but programs built on ITK ignore it in NIfTI files.",
+    )

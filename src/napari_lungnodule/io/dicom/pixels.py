@@ -25,7 +25,9 @@ def check_pixels(frames: Sequence[Frame]) -> None:
         stored, allocated = encoding.bits_stored, encoding.bits_allocated
         if allocated not in (8, 16, 32) or not 0 < stored <= allocated:
             raise ReadError(f"{path} stores {stored} of {allocated} bits for each pixel, which no CT does.")
-        if encoding.length is not None and encoding.length - _frame_size(encoding) * encoding.frame_count not in (0, 1):
+        # Some writers pad the pixel data, but never by a whole row or column.
+        needed = _frame_size(encoding) * encoding.frame_count
+        if encoding.length is not None and not needed <= encoding.length < needed + max(2, min(encoding.shape)):
             raise ReadError(f"{path} is damaged: its pixel data does not fit its Rows and Columns.")
         if not frame.slope:
             raise ReadError(f"{path} has a RescaleSlope of 0.")

@@ -25,6 +25,8 @@ Compression = Literal["gzip", "zlib", "bzip2"]
 OWN_LABELS = "napari-lungnodule labels 1"
 """In the header of masks written here: each label is one nodule, even where it lies in pieces."""
 
+NO_ORIENTATION = "The file states no orientation, so left and right may be swapped. Its axes were taken as DICOM's."
+
 _MOST_DEFLATE_EXPANDS = 1032
 _SLAB_BYTES = 2**21
 

@@ -13,7 +13,7 @@ import numpy as np
 from ...core.errors import ReadError
 from ...core.geometry import Geometry
 from ..files import open_file
-from .layout import Layout, grid, volume_shape
+from .layout import NO_ORIENTATION, Layout, grid, volume_shape
 
 # Each field's offset and type in version 1, then in version 2.
 _FIELDS = {
@@ -80,8 +80,7 @@ def _placement(header: np.void) -> tuple[np.ndarray, tuple[str, ...]]:
     if sform_code > 0 and (sform_code == _SCANNER or qform_code <= 0):
         return sform, ()
     if qform_code <= 0:
-        notice = "The file states no orientation, so left and right may be swapped. Its axes were taken as DICOM's."
-        return np.column_stack([_RAS_TO_LPS * spacing, np.zeros(3)]), (notice,)
+        return np.column_stack([_RAS_TO_LPS * spacing, np.zeros(3)]), (NO_ORIENTATION,)
     spacing[2] *= -1 if header["pixdim"][0] < 0 else 1
     qform = np.column_stack([_rotation(header["quatern"].astype(float)) * spacing, header["qoffset"]])
     if sform_code <= 0:

@@ -12,7 +12,7 @@ from ...core.errors import ReadError
 from ...core.geometry import Geometry
 from .. import limits
 from ..files import open_file
-from .layout import Compression, Layout, data_file_of, grid, volume_shape
+from .layout import NO_ORIENTATION, Compression, Layout, data_file_of, grid, volume_shape
 
 _TYPES = {
     "i1": ("int8", "signed char", "int8_t"),
@@ -71,6 +71,7 @@ def read_header(path: Path) -> Layout:
         skip=max(skip, 0),
         description=header.get("content", ""),
         modality=header.get("modality", header.get("0008|0060", "")).strip(),
+        notices=() if "space" in header else (NO_ORIENTATION,),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import struct
 import zlib
@@ -24,7 +25,9 @@ _GZIP_HEADER, _ZLIB_HEADER, _LAST_BLOCK = b"\x1f\x8b\x08\0\0\0\0\0\0\xff", b"\x7
 def files_of(path: Path) -> tuple[Path, ...]:
     """The header, and the data file where the format has one."""
     data_suffix = {".mhd": ".raw", ".nhdr": ".raw.gz"}.get(suffix_of(path))
-    return (path, path.with_name(path.stem + data_suffix)) if data_suffix else (path,)
+    # In a header, these would break the line or stand for a list of files.
+    stem = re.sub(r"[%\x00-\x1f]|^\s|^(?=LIST)", "_", path.stem)
+    return (path, path.with_name(stem + data_suffix)) if data_suffix else (path,)
 
 
 def write_image(array: np.ndarray, geometry: Geometry, path: Path, description: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import compress
 
@@ -66,8 +67,8 @@ def _foreign(message: Message, scan: Volume, cause: str) -> ReadError:
 class _SliceFinder:
     def __init__(self, scan: Volume, stack: Stack) -> None:
         slices = scan.source.slices
-        is_multiframe = any(item.frame for item in slices)
-        self._by_uid = {item.uid: index for index, item in enumerate(slices) if item.uid and not is_multiframe}
+        uses = Counter(item.uid for item in slices)  # frames of one file share a UID, and so may anonymised slices
+        self._by_uid = {item.uid: index for index, item in enumerate(slices) if item.uid and uses[item.uid] == 1}
         self._heights, self._shape = stack.origins[:, 2], stack.slice_shape
         self.half_gap = 0.51 * float(np.median(np.abs(np.diff(self._heights))))
 
