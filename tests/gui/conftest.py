@@ -162,6 +162,17 @@ class User:
         self.wait()
         return layers
 
+    def drag(self, path, onto):
+        from qtpy.QtCore import QCoreApplication, QMimeData, QPoint, QPointF, Qt, QUrl
+        from qtpy.QtGui import QDragEnterEvent, QDropEvent
+
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path))])
+        how = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+        for event in QDragEnterEvent(QPoint(5, 5), *how), QDropEvent(QPointF(5, 5), *how):
+            QCoreApplication.sendEvent(onto, event)
+        self.wait()
+
     def press(self, button):
         assert button.isEnabled()
         button.click()

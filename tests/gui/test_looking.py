@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QImage
 
-from napari_lungnodule.gui.links import to_world
+from napari_lungnodule.gui.layers import colour
+from napari_lungnodule.gui.links import Role, to_world
 from napari_lungnodule.models.choices import Stage
 
 
@@ -34,7 +36,7 @@ def test_side_by_side_survives_planes_windows_slabs_and_more_layers(analysed, sm
     user.pick(view.hu_window, "Bone")
     user.pick(view.slab, "MIP 20 mm")
     assert list(pane.image.contrast_limits) == [-500, 1300]
-    assert pane.labels.contour == 0
+    assert pane.labels.opacity == 0.5
     at = viewer.dims.current_step[0]
     for image in pane.image, viewer.layers[0]:
         assert (image._data_view >= small.scan.array[at - 2 : at + 3].max(axis=0)).all()
@@ -48,6 +50,22 @@ def test_side_by_side_survives_planes_windows_slabs_and_more_layers(analysed, sm
     assert np.allclose(vertices.mean(axis=0), user.space.nodule.mask.centroid * small.scan.geometry.spacing, atol=2)
     user.press(view.side_by_side)
     assert viewer.layers["Ground truth"].visible
+
+
+def test_outlines_are_drawn_where_napari_shows_their_voxels(analysed):
+    user, nodule = analysed, analysed.space.nodule
+    user.viewer.layers["Ground truth"].visible = False
+    for plane in "Coronal", "Axial":
+        user.pick(user.dock.view.plane, plane)
+        user.viewer.scene.camera.center = np.add(user.viewer.scene.camera.center, (0, 9, -14))
+        user.nodules.opacity = 1
+        filled = user.viewer.screenshot(flash=False)[..., :3].astype(int)
+        image = user.dock.panes.overlay.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
+        drawn = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
+        drawn = drawn.reshape(image.height(), image.width(), 4)[..., :3].astype(int)
+        ink = QColor(colour(Role.NODULES, nodule.label)).getRgb()[:3]
+        ours, theirs = (np.argwhere(np.abs(each - ink).max(axis=2) < 12) for each in (drawn, filled))
+        assert np.allclose([ours.min(0), ours.max(0)], [theirs.min(0), theirs.max(0)], atol=3)
 
 
 def test_the_readout_gives_the_hu_under_the_cursor(analysed, small):

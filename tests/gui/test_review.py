@@ -31,7 +31,7 @@ def test_analyze_fills_the_table_and_the_slider_needs_no_new_run(analysed, model
 
 
 def test_a_scan_without_truth_has_fewer_columns(user, other_patient):
-    user.drop(other_patient)
+    user.drag(other_patient, user.canvas())
     assert user.dock.findings.category.text() == ""
     user.press(user.dock.run.analyze)
     assert user.table()["Nodule"] == ["1", "2", "3", "8"]

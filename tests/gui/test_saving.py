@@ -45,6 +45,15 @@ def test_exports_hold_what_is_shown(analysed, small, save_as, tmp_path):
     assert len(list((tmp_path / "synthetic-chest-crops").iterdir())) == 2 * len(shown)
 
 
+def test_a_scan_that_nobody_has_looked_at_is_not_exported_as_clear(analysed, save_as, tmp_path):
+    analysed.press(analysed.dock.findings.buttons["undo"])
+    assert (analysed.dock.findings.category.text(), set(analysed.table()["Match"])) == ("", {"–"})
+    path = save_as(tmp_path / "report.html")
+    analysed.choose(analysed.dock.export.export, "HTML")
+    assert "Press Analyze" in analysed.message
+    assert not path.exists()
+
+
 def test_a_results_folder_is_replaced_unasked_only_by_its_own_review(analysed, small, save_as, tmp_path, monkeypatch):
     user, asked, folder = analysed, [], save_as(tmp_path) / "synthetic-chest"
     monkeypatch.setattr(dialogs, "confirm", lambda parent, question, verb: asked.append(question))
@@ -135,8 +144,7 @@ def batch(tmp_path, small, other_patient, models):
 
 def test_the_worklist_steps_through_a_batch_and_remembers(user, batch, small):
     panel = user.dock.worklist
-    user.dock.sources.open([batch])
-    user.wait()
+    user.drop(batch)
     assert user.table()["Conf."][:4] == ["0.90", "0.80", "0.70", "0.60"]
     user.key("J")
     user.key("N")
@@ -151,7 +159,7 @@ def test_the_worklist_steps_through_a_batch_and_remembers(user, batch, small):
     user.close_dock()
     user.open_dock()
     panel = user.dock.worklist
-    user.drop(batch)
+    user.drag(batch, user.dock)
     assert [panel.scans.itemText(index) for index in range(3)] == ["✓ a", "b", "c"]
     assert (user.findings.scan.name, panel.count.text()) == ("b", "1 of 3")
     user.key("K", Qt.KeyboardModifier.ShiftModifier)

@@ -89,7 +89,7 @@ class Adoption(QObject):
         keep = keep or at_risk  # Work that is on no disk stays open.
         if old and not keep and (link := link_of(workspace.layers[Role.SCAN])):
             link.forget()
-        workspace.set_case(None, {})
+        workspace.leave_case()
         self._truth_lock.close()
         if not keep:
             self._remove(layer for layer in leaving if _role(layer) in _MADE_AGAIN or _is_as_read(layer))
@@ -103,6 +103,8 @@ class Adoption(QObject):
             for layer in self._layers_on(link.scan):
                 layer.visible |= _role(layer) in (Role.SCAN, Role.TRUTH, Role.NODULES)
             self._take_in(link.case, [layer for layer in fresh if _role(layer) is not Role.SCAN], [], scan_layer)
+        else:
+            workspace.set_case(None, {})
         if old and at_risk:
             workspace.warn(f"The work on {old.scan.name} could not be saved automatically, so it stays open.")
 
@@ -126,7 +128,7 @@ class Adoption(QObject):
         replaced = [workspace.layers.pop(role) for role in outdated & workspace.layers.keys()]
         layers = workspace.layers | arrived | ({} if scan_layer is None else {Role.SCAN: scan_layer})
         if scan_layer is not None or Role.NODULES in arrived:
-            workspace.set_case(None, {})
+            workspace.leave_case()
             link = _link(layers.get(Role.NODULES, layers[Role.SCAN]))
             if link.findings and link.findings is not case.review.findings:
                 case.load(link.findings, link.path)
@@ -136,6 +138,8 @@ class Adoption(QObject):
             workspace.layers = layers
             workspace.refresh()
         self._remove(replaced)
+        if arrived or scan_layer is not None:
+            self._viewer.layers.selection.active = layers.get(Role.NODULES, layers[Role.SCAN])
         for layer in fresh:
             if _role(layer) is Role.MASK:
                 self.mask_arrived.emit(layer)

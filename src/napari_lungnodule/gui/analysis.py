@@ -140,9 +140,11 @@ class Analysis(QObject):
         self._explain()
 
     def _needs_rating(self, nodule: Nodule) -> bool:
-        if self._rated.get(nodule.label) is nodule.mask:
+        if not nodule.reviewed:
             return False
-        return nodule.corrected or (nodule.reviewed and (nodule.malignancy is None or nodule.label in self._rated))
+        if nodule.label in self._rated:
+            return nodule.malignancy is None or self._rated[nodule.label] is not nodule.mask
+        return nodule.malignancy is None or nodule.corrected
 
     def _explain(self) -> None:
         workspace, options = self._workspace, self._options(Stage.CLASSIFIER)
@@ -161,11 +163,9 @@ class Analysis(QObject):
             if self._explained is not wanted:
                 return
             data, settings, kind = heat_layer(scan, *result)
-            layers = workspace.viewer.layers
-            if self.heat is None or self.heat not in layers:
-                active, self.heat = layers.selection.active, Layer.create(data, settings, kind)
-                layers.append(self.heat)
-                layers.selection.active = active
+            if self.heat is None or self.heat not in workspace.viewer.layers:
+                self.heat = Layer.create(data, settings, kind)
+                workspace.add_above_scan(self.heat)
             else:
                 self.heat.data, self.heat.translate, self.heat.visible = data, settings["translate"], True
 

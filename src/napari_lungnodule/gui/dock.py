@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-from napari.components import ViewerModel
+from napari import Viewer
 from qtpy.QtCore import QEvent, QSize
-from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
+from ..core.findings import State
 from .adoption import Adoption
 from .analysis import Analysis
 from .canvases import canvas_of, make_removal_safe
 from .commands import Commands
+from .drops import Drops
 from .painting import Painting
 from .panels.compare import ComparePanel
 from .panels.correct import CorrectPanel
@@ -32,16 +32,20 @@ from .saving import Saving
 from .solid import Solid
 from .sources import Sources
 from .tools import Tools
-from .workspace import Workspace, key_of
+from .workspace import Workspace
 
-_WIDEST = 700
+_WIDEST = 710
+_TAB_LINES = 11
 
 
 class NoduleDock(QWidget):
-    def __init__(self, napari_viewer: ViewerModel) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         # napari may hand over a proxy, which makes a new wrapper at each access: layers would lose their identity.
         viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        for other in list(viewer.window.dock_widgets.values()):
+            if isinstance(other, NoduleDock):  # Two would each own the same layers.
+                viewer.window.remove_dock_widget(other)
         canvas = canvas_of(viewer)
         make_removal_safe(canvas)
         self.workspace = workspace = Workspace(viewer, self)
@@ -59,7 +63,7 @@ class NoduleDock(QWidget):
         self.worklist = WorklistPanel(workspace, commands, sources, saving)
         self.run = RunPanel(workspace, self._analyze)
         self.offer, self.message = Banner(workspace), Banner(workspace)
-        self.view = ViewPanel(workspace, commands, adoption, painting, analysis, panes, self.solid)
+        self.view = ViewPanel(workspace, commands, adoption, painting, analysis, tools, panes, self.solid)
         self.findings = FindingsPanel(workspace, commands, self.message)
         self.correct, self.measure = CorrectPanel(workspace, commands, tools), MeasurePanel(workspace)
         self.rate, self.models = RatePanel(workspace), ModelsPanel(workspace, analysis, sources)
@@ -68,15 +72,16 @@ class NoduleDock(QWidget):
         self.tabs = QTabWidget()
         for name in "correct", "measure", "rate", "compare", "models":
             self.tabs.addTab(getattr(self, name), name.capitalize())
-        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.tabs.setFixedHeight(_TAB_LINES * self.fontMetrics().height() + 20)
         parts = self.source, self.worklist, self.offer, self.run, self.view, self.findings, self.tabs, self.export
         column(*parts, parent=self, margin=5).setStretchFactor(self.findings, 1)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.setAcceptDrops(True)
+        Drops(workspace, sources, self, canvas)
 
         workspace.said.connect(self.message.show_message)
         workspace.offered.connect(self.offer.show_message)
-        workspace.case_changed.connect(self._enable)
+        workspace.changed.connect(self._enable)
+        workspace.case_shown.connect(self._show_first)
         analysis.finished.connect(self._show_first)
         commands.bind_keys(viewer)
         panes.pane_added.connect(commands.bind_keys)
@@ -98,23 +103,15 @@ class NoduleDock(QWidget):
             self._leave()
         return super().event(event)
 
-    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
-        if event and _dropped(event):
-            event.acceptProposedAction()
-
-    def dropEvent(self, event: QDropEvent | None) -> None:
-        if event:
-            self.workspace.handler(lambda: self.sources.open(_dropped(event)))()
-
     def _analyze(self) -> None:
         if self.workspace.case is None:
             self.source.use_chosen()
         self.analysis.analyze()
 
     def _show_first(self) -> None:
-        rows = self.commands.order()
-        if rows and not self.workspace.selection:
-            self.commands.go_to(key_of(rows[0]))
+        found = [pair.found for pair in self.commands.order() if pair.found]
+        if found and not self.workspace.selection:
+            self.commands.go_to(min(found, key=lambda nodule: nodule.state is not State.PENDING).label)
 
     def _enable(self) -> None:
         for panel in self.view, self.correct, self.compare, self.export.save, self.export.export:
@@ -129,8 +126,3 @@ class NoduleDock(QWidget):
         workspace.closing.emit()
         workspace.cleanup.close()
         self.deleteLater()
-
-
-def _dropped(event: QDropEvent) -> list[Path]:
-    data = event.mimeData()
-    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from .dock import NoduleDock
 
-PLUGIN, DOCK = "napari-lungnodule", "Nodules"
+_DOCK_NAME = "Nodules (Lung Nodule)"
 _ROOMY = 1300
 
 
@@ -46,11 +46,15 @@ def open_window(paths: Iterable[str | os.PathLike[str]] = ()) -> tuple[Viewer, N
 
 
 def nodule_dock(viewer: Viewer) -> NoduleDock:
-    """The window's dock. napari names it one way when the menu opens it, and another when a script does."""
+    """The window's dock, opened under the name that the Plugins menu knows it by."""
     from .dock import NoduleDock
 
-    docks = [widget for widget in viewer.window.dock_widgets.values() if isinstance(widget, NoduleDock)]
-    return docks[0] if docks else viewer.window.add_plugin_dock_widget(PLUGIN, DOCK)[1]
+    for widget in viewer.window.dock_widgets.values():
+        if isinstance(widget, NoduleDock):
+            return widget
+    dock = NoduleDock(viewer)
+    viewer.window.add_dock_widget(dock, name=_DOCK_NAME)
+    return dock
 
 
 def has_display() -> bool:

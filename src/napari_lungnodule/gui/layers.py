@@ -22,7 +22,7 @@ from .links import KEY, Link, Role, derived_layer, placement, scan_under, to_wor
 LayerData = tuple[np.ndarray, dict[str, Any], str]
 
 WINDOWS = {"Lung": (-1350, 150), "Mediastinum": (-160, 240), "Bone": (-500, 1300)}
-FILLED_OPACITY = 0.5
+FILLED_OPACITY, OUTLINED_OPACITY = 0.5, 0.1
 
 # Warm for what was found and green for what is true. Shades tell neighbours apart.
 _FOUND = ("#ff9f1c", "#ff6b4a", "#ffc83d", "#ff7fa8")
@@ -103,12 +103,13 @@ def _marks_layer(truth: Findings) -> LayerData:
     )
 
 
-def layers_of(opened: Opened) -> list[LayerData]:
+def layers_of(opened: Opened, with_lungs: bool = True) -> list[LayerData]:
+    """The dock leaves out the lungs, since it makes their layer when it is first shown."""
     layers = [scan_layer(opened.scan, opened.path)] if opened.is_new else []
     if opened.truth:
         layers += truth_layers(opened.truth, opened.truth_path)
     if opened.review:
-        if opened.review.lungs is not None:
+        if with_lungs and opened.review.lungs is not None:
             data, settings, kind = lungs_layer(opened.review)
             layers.append((data, {**settings, "visible": False}, kind))
         layers.append(findings_layer(opened.review, Role.NODULES, "Nodules", opened.path))

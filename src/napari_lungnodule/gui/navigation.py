@@ -42,6 +42,15 @@ def set_slab(viewer: ViewerModel, scan: Volume, thickness_mm: float) -> None:
     viewer.dims.thickness = (*(0,) * (viewer.dims.ndim - 3), *(2 * each_side * spacing))
 
 
+def show_whole(viewer: ViewerModel, scan: Volume) -> None:
+    """The middle of a scan, whatever else is open."""
+    middle = to_world(scan, np.array(scan.geometry.shape) // 2)
+    shown = list(scan_order(viewer)[1:])
+    viewer.dims.point = (*viewer.dims.point[:-3], *middle)
+    viewer.scene.camera.center = tuple(middle[shown])
+    viewer.scene.camera.zoom = 0.97 * min(viewer.canvas.size / (scan.geometry.shape * scan.geometry.spacing)[shown])
+
+
 def go_to(viewer: ViewerModel, nodule: Nodule, findings: Findings) -> None:
     """Centre a nodule, on the axial slice where it was measured."""
     index = np.rint(nodule.mask.centroid)

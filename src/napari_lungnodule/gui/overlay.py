@@ -1,41 +1,73 @@
-"""What is written over a canvas: its title, orientation letters, the HU under the cursor, and calipers."""
+"""What is drawn over a canvas: its title, orientation letters, the HU under the cursor, outlines and calipers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.components import ViewerModel
-from numpy.typing import ArrayLike
 from qtpy.QtCore import QEvent, QObject, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
+from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from qtpy.QtWidgets import QWidget
+from skimage.measure import find_contours
 
 from ..core.findings import Findings, Nodule
 from ..core.mask import Mask
+from ..core.volume import Volume
 from ..measure.sizes import measure
-from .links import to_voxel, to_world
+from .layers import colour
+from .links import Role, to_voxel, to_world
 from .navigation import scan_order
 from .workspace import Workspace
 
 Subject = tuple[Nodule, Findings] | None
+"""The selected nodule, and the findings that it is from."""
+Outlined = Iterable[tuple[Findings, Role]]
 
 # The letters at the low and the high end of each of a scan's axes.
 _ENDS = ("SI", "AP", "RL")
-_CALIPERS = "#5fd7ff"
+_CALIPERS = "#2fa8ff"
 _Align = Qt.AlignmentFlag
+
+
+class _Slice(NamedTuple):
+    """The slice on show, and where its voxels fall on the canvas."""
+
+    order: tuple[int, ...]
+    position: int
+    to_canvas: QTransform
+
+    def cuts(self, mask: Mask) -> bool:
+        return mask.box.start[self.order[0]] <= self.position < mask.box.stop[self.order[0]]
+
+    def point(self, index: np.ndarray) -> QPointF:
+        return self.to_canvas.map(QPointF(index[self.order[2]], index[self.order[1]]))
+
+    def trace(self, painter: QPainter, mask: Mask, pen: QPen) -> None:
+        start = np.take(mask.box.start, self.order)
+        voxels = np.pad(mask.array.transpose(self.order)[self.position - start[0]], 1)
+        painter.setPen(pen)
+        for contour in find_contours(voxels, 0.5, fully_connected="high"):
+            points = [QPointF(x, y) for y, x in (contour - 1 + start[1:]).tolist()]
+            painter.drawPolyline(self.to_canvas.map(QPolygonF(points)))
 
 
 class Overlay(QWidget):
     """Painted by Qt over the canvas, which costs far less while scrolling than a Shapes layer would."""
 
     def __init__(
-        self, workspace: Workspace, viewer: ViewerModel, canvas: QWidget, subject: Callable[[], Subject]
+        self,
+        workspace: Workspace,
+        viewer: ViewerModel,
+        canvas: QWidget,
+        subject: Callable[[], Subject],
+        outlined: Callable[[], Outlined],
     ) -> None:
         super().__init__(canvas)
         self.title, self.title_colour = "", "white"
         self._workspace, self._viewer, self._subject = workspace, viewer, subject
+        self._outlined = outlined
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("background: transparent")
         canvas.installEventFilter(self)
@@ -47,8 +79,8 @@ class Overlay(QWidget):
         workspace.changed.connect(self._repaint)
         workspace.selection_changed.connect(self._repaint)
 
-    def set_title(self, title: str, colour: str = "white") -> None:
-        self.title, self.title_colour = title, colour
+    def set_title(self, title: str, ink: str = "white") -> None:
+        self.title, self.title_colour = title, ink
         self.update()
 
     def letters(self) -> str:
@@ -76,17 +108,20 @@ class Overlay(QWidget):
             return
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._write(painter, self.title, _Align.AlignTop | _Align.AlignLeft, self.title_colour)
         flat = viewer.dims.ndisplay == 2 and min(viewer.dims.displayed) >= viewer.dims.ndim - 3 >= 0
         if flat and not viewer.canvas.grid.enabled:
+            if here := to_voxel(case.scan, viewer.dims.point):
+                order = scan_order(viewer)
+                self._draw_nodules(painter, _Slice(order, here[order[0]], self._to_canvas(case.scan, order)))
             across, down = _Align.AlignHCenter, _Align.AlignVCenter
             edges = _Align.AlignTop | across, _Align.AlignBottom | across, _Align.AlignLeft | down
             for letter, edge in zip(self.letters(), (*edges, _Align.AlignRight | down), strict=True):
                 self._write(painter, letter, edge)
             if (canvas := self.parentWidget()) and canvas.underMouse():
                 self._write(painter, self.readout(), _Align.AlignBottom | _Align.AlignLeft)
-            if subject := self._subject():
-                self._mark(painter, *subject)
+        crowded = painter.fontMetrics().horizontalAdvance(self.title) + 26 > self.width() / 2
+        top = QRectF(self.rect()).adjusted(0, crowded * 1.4 * painter.fontMetrics().height(), 0, 0)
+        self._write(painter, self.title, _Align.AlignTop | _Align.AlignLeft, self.title_colour, top)
         painter.end()
 
     def _repaint(self, *_: Any) -> None:
@@ -96,51 +131,43 @@ class Overlay(QWidget):
         vertical, horizontal = map(str, self._viewer.scene.camera.orientation2d)
         return 1 if vertical == "down" else -1, 1 if horizontal == "right" else -1
 
-    def _on_canvas(self, findings: Findings, index: ArrayLike) -> QPointF:
-        camera = self._viewer.scene.camera
-        world = to_world(findings.scan, index)[list(scan_order(self._viewer)[1:])]
-        y, x = (world - camera.center[-2:]) * self._flips() * camera.zoom
-        return QPointF(x + self.width() / 2, y + self.height() / 2)
+    def _to_canvas(self, scan: Volume, order: tuple[int, ...]) -> QTransform:
+        camera, shown = self._viewer.scene.camera, list(order[1:])
+        pixels_per_mm = np.multiply(self._flips(), camera.zoom)
+        down, along = scan.geometry.spacing[shown] * pixels_per_mm
+        y, x = (to_world(scan, 0)[shown] - camera.center[-2:]) * pixels_per_mm
+        return QTransform(along, 0, 0, down, x + self.width() / 2, y + self.height() / 2)
 
-    def _mark(self, painter: QPainter, nodule: Nodule, findings: Findings) -> None:
-        axis, box = scan_order(self._viewer)[0], nodule.mask.box
-        here = to_voxel(findings.scan, self._viewer.dims.point)
-        if here is None:
-            return
-        if nodule.corrected:
-            self._trace(painter, findings, nodule.outlines["model"], axis, here[axis])
-        if not box.start[axis] <= here[axis] < box.stop[axis]:
-            return
-        corners = (self._on_canvas(findings, np.subtract(corner, 0.5)) for corner in (box.start, box.stop))
+    def _draw_nodules(self, painter: QPainter, plane: _Slice) -> None:
+        for findings, role in self._outlined():
+            for nodule in findings.nodules:
+                if plane.cuts(nodule.mask) and findings.shows(nodule):
+                    plane.trace(painter, nodule.mask, QPen(QColor(colour(role, nodule.label)), 1.7))
+        if subject := self._subject():
+            nodule = subject[0]
+            if nodule.corrected and plane.cuts(before := nodule.outlines["model"]):
+                plane.trace(painter, before, QPen(QColor(_CALIPERS), 1, Qt.PenStyle.DashLine))
+            if plane.cuts(nodule.mask):
+                self._mark(painter, plane, *subject)
+
+    def _mark(self, painter: QPainter, plane: _Slice, nodule: Nodule, findings: Findings) -> None:
+        corners = (plane.point(np.subtract(corner, 0.5)) for corner in (nodule.mask.box.start, nodule.mask.box.stop))
         frame = QRectF(*corners).normalized().adjusted(-9, -9, 9, 9)
-        painter.setPen(QPen(QColor(255, 255, 255, 200), 1.5))
+        painter.setPen(QPen(QColor(_CALIPERS), 1.3))
         for x, inward_x in (frame.left(), 7), (frame.right(), -7):
             for y, inward_y in (frame.top(), 7), (frame.bottom(), -7):
                 painter.drawLine(QPointF(x, y), QPointF(x + inward_x, y))
                 painter.drawLine(QPointF(x, y), QPointF(x, y + inward_y))
         axes = measure(nodule, findings).axes
-        if axis == 0 and here[0] == axes.slice_index:
-            painter.setPen(QPen(QColor(_CALIPERS), 1.2))
+        if plane.order[0] == 0 and plane.position == axes.slice_index:
             for line in axes.long, axes.short:
-                start, end = nodule.geometry.to_index([line.start, line.end])
-                painter.drawLine(self._on_canvas(findings, start), self._on_canvas(findings, end))
+                painter.drawLine(*map(plane.point, nodule.geometry.to_index([line.start, line.end])))
             below = QRectF(frame.center().x() - 100, frame.bottom(), 200, 40)
             text = f"{axes.long_mm:.1f} × {axes.short_mm:.1f} mm"
-            self._write(painter, text, _Align.AlignTop | _Align.AlignHCenter, _CALIPERS, below)
-
-    def _trace(self, painter: QPainter, findings: Findings, mask: Mask, axis: int, position: int) -> None:
-        """The model's outline of a corrected nodule, dashed."""
-        from skimage.measure import find_contours
-
-        if mask.box.start[axis] <= position < mask.box.stop[axis]:
-            plane = np.pad(mask.array.take(position - mask.box.start[axis], axis), 1)
-            painter.setPen(QPen(QColor(255, 255, 255, 190), 1, Qt.PenStyle.DashLine))
-            for contour in find_contours(plane, 0.5):
-                indices = np.insert(contour - 1, axis, 0, axis=1) + mask.box.start
-                painter.drawPolyline(*(self._on_canvas(findings, index) for index in indices))
+            self._write(painter, text, _Align.AlignTop | _Align.AlignHCenter, "#7fd4ff", below)
 
     def _write(
-        self, painter: QPainter, text: str, where: Any, colour: str = "white", within: QRectF | None = None
+        self, painter: QPainter, text: str, where: Any, ink: str = "white", within: QRectF | None = None
     ) -> None:
         if not text:
             return
@@ -150,5 +177,5 @@ class Overlay(QWidget):
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(0, 0, 0, 170))
         painter.drawRoundedRect(place.adjusted(-4, -1, 4, 1), 3, 3)
-        painter.setPen(QColor(colour))
+        painter.setPen(QColor(ink))
         painter.drawText(place, int(_Align.AlignCenter), text)

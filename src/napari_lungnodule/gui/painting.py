@@ -42,8 +42,7 @@ class Painting(QObject):
             findings = workspace.review.findings
             data = lungs_layer(findings) if role is Role.LUNGS else findings_layer(findings, role, "Nodules")
             layer = workspace.layers[role] = Layer.create(*data)
-            layer.brush_size = 12 if role is Role.LUNGS else 4
-            workspace.viewer.add_layer(layer)
+            (workspace.add_above_scan if role is Role.LUNGS else workspace.viewer.add_layer)(layer)
             self._bind(role)
         return workspace.layers[role]
 
@@ -83,6 +82,7 @@ class Painting(QObject):
 
     def _bind(self, role: Role) -> None:
         workspace, layer = self._workspace, self._workspace.layers[role]
+        layer.brush_size = 12 if role is Role.LUNGS else 4
         if role is Role.NODULES:
             self._drawn = _masks(workspace.review.findings)
         listen = partial(workspace.listen, until=self._bindings)

@@ -17,7 +17,7 @@ from .canvases import add_canvas
 from .layers import colour, label_array, label_colours
 from .links import AXES, Role, placement
 from .navigation import scan_order, set_order
-from .overlay import Overlay, Subject
+from .overlay import Outlined, Overlay, Subject
 from .workspace import Workspace
 
 _IMAGE_LOOK = ("contrast_limits", "gamma", "colormap", "interpolation2d", "projection_mode")
@@ -30,22 +30,25 @@ class Pane:
     def __init__(self, workspace: Workspace, main: QtViewer, first: bool) -> None:
         self.viewer = ViewerModel()
         self.findings: Findings | None = None
-        self._workspace = workspace
+        self._workspace, self._role = workspace, Role.SCAN
         self.image = self.viewer.add_image(np.zeros(_EMPTY, np.int16), rgb=False, **AXES)
         self.labels = self.viewer.add_labels(np.zeros(_EMPTY, np.uint16), blending="translucent_no_depth", **AXES)
         self.marks = self.viewer.add_points(ndim=3, visible=False, **AXES)
         self.viewer.layers.selection.clear()
         self.canvas = add_canvas(main, self.viewer, first)
-        self.overlay = Overlay(workspace, self.viewer, self.canvas.canvas.native, self._subject)
+        self.overlay = Overlay(workspace, self.viewer, self.canvas.canvas.native, self._subject, self._outlined)
 
     def show(self, findings: Findings, role: Role, title: str) -> None:
         if findings is not self.findings:
             self.findings = findings
             place = placement(findings.scan)
-            for layer in self.viewer.layers:
-                layer.scale, layer.translate = place["scale"], place["translate"]
-            self.image.data, self.labels.data = findings.scan.array, label_array(findings)
-            self.labels.colormap = label_colours(role)
+            if self.image.data is not findings.scan.array:
+                for layer in self.viewer.layers:
+                    layer.scale, layer.translate = place["scale"], place["translate"]
+                self.image.data = findings.scan.array
+            self.labels.data = label_array(findings)
+        if role is not self._role:
+            self._role, self.labels.colormap = role, label_colours(role)
         self.overlay.set_title(title, colour(role))
         self.canvas.show()
 
@@ -54,6 +57,9 @@ class Pane:
         if self.findings is not None:
             self.findings = None
             self.image.data, self.labels.data = np.zeros(_EMPTY, np.int16), np.zeros(_EMPTY, np.uint16)
+
+    def _outlined(self) -> Outlined:
+        return [(self.findings, self._role)] if self.findings else []
 
     def _subject(self) -> Subject:
         """Its own nodule in the place of the selected one."""
@@ -68,7 +74,6 @@ class Pane:
 class SideBySide(QObject):
     """The truth on the left of napari's canvas and other models' results on its right, all moving as one."""
 
-    changed = Signal()
     pane_added = Signal(object)
 
     def __init__(self, workspace: Workspace, main: QtViewer) -> None:
@@ -81,7 +86,7 @@ class SideBySide(QObject):
         self._resized = QTimer(self)
         self._resized.setSingleShot(True)
         self._resized.timeout.connect(self._follow_main)
-        self.overlay = Overlay(workspace, workspace.viewer, main.canvas.native, self._subject)
+        self.overlay = Overlay(workspace, workspace.viewer, main.canvas.native, self._subject, self._outlined)
         self._watch(workspace.viewer, main)
         workspace.changed.connect(self.arrange)
         workspace.case_changed.connect(self._follow_case)
@@ -125,12 +130,12 @@ class SideBySide(QObject):
         self.copy_look()
         self._follow_main()
         self._resized.start(60)
-        self.changed.emit()
 
     def copy_look(self, *_: Any) -> None:
         """Give the panes the window, and the style of outline, that napari's own layers have."""
         layers = self._workspace.layers
         marks = layers.get(Role.MARKS)
+        self.overlay.update()
         for pane in self.shown:
             _copy(layers.get(Role.SCAN), pane.image, _IMAGE_LOOK)
             _copy(layers.get(Role.TRUTH, layers.get(Role.NODULES)), pane.labels, ("contour", "opacity"))
@@ -159,6 +164,8 @@ class SideBySide(QObject):
             self._workspace.listen(emitter, moved)
 
     def _follow_main(self) -> None:
+        for pane in self.shown:  # Equal sliders leave equal canvases.
+            pane.canvas.dims.setFixedHeight(self._main.dims.height())
         self._follow(self._workspace.viewer)
 
     def _follow(self, leader: ViewerModel) -> None:
@@ -180,6 +187,11 @@ class SideBySide(QObject):
     def _subject(self) -> Subject:
         nodule = self._workspace.nodule
         return (nodule, self._workspace.review.findings) if nodule else self._missed()
+
+    def _outlined(self) -> Outlined:
+        case, layers = self._workspace.case, self._workspace.layers
+        drawn = {Role.TRUTH: case.truth, Role.NODULES: case.review.findings} if case else {}
+        return [(each, role) for role, each in drawn.items() if each and role in layers and layers[role].visible]
 
     def _missed(self) -> Subject:
         pair, case = self._workspace.selected, self._workspace.case

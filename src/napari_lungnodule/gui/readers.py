@@ -39,7 +39,7 @@ def read(path: str | Sequence[str]) -> list[Any]:
     if opened.is_new:
         _last_drop.update(dict.fromkeys(set(opened.scan.source.files) - {first}, time.monotonic()))
     for notice in opened.notices:
-        show_info(notice)
+        show_info(notice.replace("<", "<\N{ZERO WIDTH SPACE}"))  # Or Qt takes a header's text for HTML.
     return layers_of(opened)
 
 

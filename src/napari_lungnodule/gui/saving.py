@@ -111,10 +111,11 @@ class Saving(QObject):
                 self._write(folder, lambda: export.write(work.findings, f"{folder}/"))
 
     def _take(self) -> tuple[Case, Snapshot]:
-        self._workspace.review  # noqa: B018 (raises without a scan)
         self._painting.take_everything()
         case = self._workspace.case
-        assert case
+        if case is None or not (case.has_results or case.review.findings.reviewed):
+            # An empty export would say that the scan has no nodules.
+            raise LungNoduleError("There is nothing to save yet. Press Analyze first.")
         return case, case.snapshot()
 
     def _target(self, title: str, ending: str, formats: dict[str, str], scan_name: str | None = None) -> Path | None:

@@ -47,7 +47,7 @@ class Solid(QObject):
     def set_shown(self, shown: bool) -> None:
         if shown and self._canvas is None:
             self.viewer = viewer = ViewerModel(ndisplay=3)
-            for role, opacity in (Role.NODULES, 1), (Role.TRUTH, 0.35):
+            for role, opacity in (Role.NODULES, 1), (Role.TRUTH, 0.22):
                 flat = Colormap([colour(role)] * 2, name=role.name)
                 viewer.add_surface(_NOTHING, colormap=flat, opacity=opacity, shading="smooth", units="mm")
             viewer.layers.selection.clear()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +17,8 @@ from qtpy.QtCore import QObject, Signal
 from ..core.errors import LungNoduleError, ReadError
 from ..core.findings import LEFT_LUNG, Findings, Origin, State
 from ..core.progress import Progress, part
+from ..core.volume import Source
+from ..io.files import close_archives, is_folder, list_files
 from ..io.review_file import review_header, same_scan
 from ..io.scan import list_series
 from ..review.autosave import autosave_folder, unsaved
@@ -94,7 +98,7 @@ class Sources(QObject):
 
     def show(self, opened: Opened) -> None:
         recovered = opened.path.parent == autosave_folder().absolute()
-        layers = layers_of(opened)
+        layers = layers_of(opened, with_lungs=False)
         if recovered:
             layers[-1][1]["metadata"][KEY].path = None
         self._adoption.add(layers)
@@ -113,7 +117,6 @@ class Sources(QObject):
         scan = scan_from_layer(layer)
         layer.visible = False
         self._adoption.add([scan_layer(scan)])
-        self._workspace.say(" ".join(scan.notices))
 
     def use_as_truth(self, layer: Layer | None) -> None:
         layer, findings = self._take(layer)
@@ -125,7 +128,9 @@ class Sources(QObject):
         layer, findings = self._take(layer)
         nodules = [replace(n, origin=Origin.FILE, state=State.PENDING, outlines={}) for n in findings.shown().nodules]
         assert self._workspace.case
-        self._workspace.case.take_results(layer.name, Findings(self._workspace.case.scan, tuple(nodules)))
+        self._workspace.case.take_results(
+            layer.name, Findings(self._workspace.case.scan, tuple(nodules), models={"segmenter": "another tool"})
+        )
 
     def use_as_lungs(self, layer: Layer) -> None:
         review = self._workspace.review
@@ -137,8 +142,8 @@ class Sources(QObject):
         workspace.offered.emit(Message(""))
         for path in unsaved(case.scan if case else None):
             if (title := describe_unsaved(path)) and not (case and path == case.autosave.path):
-                restore, discard = ("Restore", lambda: self.open([path])), ("Discard", lambda: self._discard(path))  # noqa: B023
-                workspace.offered.emit(Message(f"Unsaved work on {title}.", False, [restore, discard]))
+                actions = [("Restore", partial(self.open, [path])), ("Discard", partial(self._discard, path))]
+                workspace.offered.emit(Message(f"Unsaved work on {title}.", False, actions))
                 return
 
     def _discard(self, path: Path) -> None:
@@ -169,6 +174,7 @@ class Sources(QObject):
         if workspace.case is None:
             return
         self.offer_unsaved()
+        workspace.say(" ".join(workspace.case.scan.notices))
         source = workspace.case.scan.source
         if source.path is None:
             return
@@ -176,10 +182,19 @@ class Sources(QObject):
         if source.path != self._listed:
             self._listed = path = source.path
             self.series_found.emit(path, [])
-            if source.slices and path.is_dir():
-                workspace.run(
-                    lambda _: list_series(path), lambda all_: self.series_found.emit(path, all_), "", Lane.AHEAD
-                )
+            workspace.run(lambda _: _several_series(source), partial(self.series_found.emit, path), "", Lane.AHEAD)
+
+
+def _several_series(source: Source) -> list[Series]:
+    """Reading every header again is worth it only where there are other files than the scan's."""
+    if not (source.is_dicom and source.path and is_folder(source.path)):
+        return []
+    with suppress(ReadError, OSError):
+        others = set(list_files(source.path)) - {each.file for each in source.slices}
+        close_archives()
+        if any(file.suffix.lower() != ".xml" for file in others):
+            return list_series(source.path)
+    return []
 
 
 def describe_unsaved(path: Path) -> str | None:

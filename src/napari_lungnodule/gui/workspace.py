@@ -33,6 +33,8 @@ def key_of(pair: Pair) -> int:
 
 class Workspace(QObject):
     case_changed = Signal()
+    case_shown = Signal()
+    """Follows `case_changed` and `changed`, once all parts have caught up with a new case."""
     changed = Signal()
     """The findings, the truth or the runs are not what they were."""
     selection_changed = Signal()
@@ -90,17 +92,30 @@ class Workspace(QObject):
             self.selection = keys
             self.selection_changed.emit()
 
-    def set_case(self, case: Case | None, layers: dict[Role, Layer]) -> None:
+    def leave_case(self) -> None:
+        """Save the work and let go of it. `set_case` must follow, and only then is the window redrawn."""
         self.jobs.cancel_lane(Lane.MODELS)
         self._let_go()
-        self.case, self.layers = case, layers
         self.said.emit(Message(""))
         self.offered.emit(Message(""))
+        self.case_changed.emit()
+
+    def set_case(self, case: Case | None, layers: dict[Role, Layer]) -> None:
+        self.case, self.layers = case, layers
         if case:
             case.autosave.failed = self._autosave_failed
-        self.case_changed.emit()
+            self.case_changed.emit()
         self.refresh()
         self.selection_changed.emit()
+        if case:
+            self.case_shown.emit()
+
+    def add_above_scan(self, layer: Layer) -> None:
+        """Under the outlines, and without becoming the layer that tools act on."""
+        layers = self.viewer.layers
+        active = layers.selection.active
+        layers.insert(layers.index(self.layers[Role.SCAN]) + 1, layer)
+        layers.selection.active = active
 
     def refresh(self) -> None:
         self.pairs = self._pairs(self.case) if self.case else []

@@ -33,6 +33,12 @@ class Case:
         """The file that the review is saved to."""
         self.autosave = Autosave(self.review, lambda: self.truth_path)
 
+    @property
+    def has_results(self) -> bool:
+        """Whether anyone has looked. Until then nothing is missed, and the scan has no category."""
+        findings = self.review.findings
+        return bool(findings.nodules or findings.models or findings.deleted)
+
     def take_results(self, name: str, results: Findings) -> None:
         self.runs[name] = replace(results.shown(), lungs=None)
         self.review.take_results(results)

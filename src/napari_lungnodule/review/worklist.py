@@ -35,7 +35,7 @@ def load(entry: BatchScan, progress: Progress = silent) -> Opened:
     if entry.review.exists():
         path, findings = entry.review, read_review(entry.review, scan)
     else:
-        models = Record.read(entry.folder).facts.get("models", {})
+        models = getattr(Record.read(entry.folder), "models", None) or {"segmenter": "not recorded"}
         path, findings = entry.folder, replace(read_results(entry.folder, scan), models=models)
     opened = with_truth(Opened(path, scan, True, review=findings), find_truth(scan))
     scan_category(findings)  # Measures every nodule now, so that the table need not.

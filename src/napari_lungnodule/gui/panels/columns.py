@@ -27,10 +27,15 @@ class Column(NamedTuple):
     format: str = "{}"
     widest: str = "0.00"
     needs_truth: bool = False
+    is_score: bool = False
+    """Blank until there are results to score."""
 
 
-def _score(name: str) -> Callable[[Pair, Findings], float | None]:
-    return lambda pair, _: getattr(pair.overlap, name) if pair.truth else None
+def _score(title: str, tip: str, name: str) -> Column:
+    def value(pair: Pair, _: Findings) -> float | None:
+        return getattr(pair.overlap, name) if pair.truth else None
+
+    return Column(title, tip, value, "{:.2f}", needs_truth=True, is_score=True)
 
 
 def _match(pair: Pair, _: Findings) -> str:
@@ -45,9 +50,16 @@ def _rating(pair: Pair, _: Findings) -> float | None:
 
 COLUMNS = (
     Column("Nodule", "Its label. ✓ accepted, ✗ rejected", lambda pair, _: pair.found and pair.found.label),
-    Column("Match", "Matched, missed or extra. * split or merged", _match, widest="matched", needs_truth=True),
-    Column("DSC", "Dice similarity coefficient against the truth", _score("dsc"), "{:.2f}", needs_truth=True),
-    Column("IoU", "Intersection over union against the truth", _score("iou"), "{:.2f}", needs_truth=True),
+    Column(
+        "Match",
+        "Matched, missed or extra. * split or merged",
+        _match,
+        widest="matched",
+        needs_truth=True,
+        is_score=True,
+    ),
+    _score("DSC", "Dice similarity coefficient against the truth", "dsc"),
+    _score("IoU", "Intersection over union against the truth", "iou"),
     Column("Ø mm", "Mean of the long and short axis", lambda p, f: measure(p.nodule, f).mean_diameter_mm, "{:.1f}"),
     Column("Conf.", "The detector's confidence, 0 to 1", lambda pair, _: pair.nodule.confidence, "{:.2f}"),
     Column(
@@ -60,8 +72,8 @@ COLUMNS = (
     Column(
         "Readers", "How many readers outlined it", lambda p, _: (p.truth and p.truth.readers) or None, needs_truth=True
     ),
-    Column("Sens.", "The share of the true outline that was found", _score("sensitivity"), "{:.2f}", needs_truth=True),
-    Column("PPV", "The share of the found outline that is true", _score("ppv"), "{:.2f}", needs_truth=True),
+    _score("Sens.", "The share of the true outline that was found", "sensitivity"),
+    _score("PPV", "The share of the found outline that is true", "ppv"),
     Column("mm³", "Volume", lambda pair, _: pair.nodule.volume_mm3, "{:,.0f}", "00,000"),
     Column("Type", "Solid, part-solid or non-solid", lambda p, f: str(measure(p.nodule, f).type), widest="part-solid"),
     Column("RADS", "Suggested Lung-RADS category", lambda pair, f: nodule_category(pair.nodule, f).name),

@@ -19,11 +19,11 @@ from ..layers import truth_layers
 from ..panes import SideBySide
 from ..sources import Sources
 from ..workspace import Workspace, key_of
-from .widgets import column, combo, menu_button, plain_table, row, tooltip
+from .widgets import column, combo, label, menu_button, plain_table, row, tooltip
 
 _LEVELS = {"Consensus of half": 0.5, "Any reader's voxels": 0, "Consensus of 75%": 0.75, "All readers' voxels": 1}
 _LEAST_READERS = ("All nodules", "By 2+ readers", "By 3+ readers", "By 4+ readers")
-_BEFORE_NODULES = ("Results", "Mean DSC", "Extra")
+_BEFORE_NODULES = ("DSC / IoU of", "Mean DSC", "Extra")
 
 
 class ComparePanel(QWidget):
@@ -48,7 +48,11 @@ class ComparePanel(QWidget):
         self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.table.itemChanged.connect(workspace.handler(self._show_ticked))
         self.table.cellClicked.connect(self._go_to)
-        column(row(self.level, self.least, use), self.table, parent=self, margin=5)
+        self.table.hide()
+        self.hint = label(
+            "Each run of Analyze is scored here. Tick one to see it beside the others.", quiet=True, wrap=True
+        )
+        column(row(self.level, self.least, use), self.table, self.hint, parent=self, margin=5)
         workspace.changed.connect(self._follow)
         self._offer_levels(None)
 
@@ -81,11 +85,8 @@ class ComparePanel(QWidget):
         options: dict[str, Any] = dict([self.level.currentData()], min_readers=self.least.currentIndex() + 1)
 
         def done(truth: Findings) -> None:
-            self._chosen, layers = truth, self._workspace.viewer.layers
-            active = layers.selection.active
+            self._chosen = truth
             self._adoption.add(truth_layers(truth, path))
-            if active in layers:
-                layers.selection.active = active
 
         self._workspace.run(lambda _: read_truth(path, scan, **options), done, "Reading the outlines", Lane.FILES)
 
@@ -93,13 +94,9 @@ class ComparePanel(QWidget):
         table, truth = self.table, self._truth
         table.blockSignals(True)
         nodules = truth.nodules if truth else ()
-        titles = (
-            [*_BEFORE_NODULES, *(f"{n.diameter_mm:.0f} mm: DSC / IoU" for n in nodules)]
-            if truth
-            else ["Results", "Nodules"]
-        )
-        table.setColumnCount(len(titles) if self._runs else 0)
-        table.setHorizontalHeaderLabels(titles if self._runs else [])
+        titles = [*_BEFORE_NODULES, *(f"{n.diameter_mm:.0f} mm" for n in nodules)] if truth else ["Results", "Nodules"]
+        table.setColumnCount(len(titles))
+        table.setHorizontalHeaderLabels(titles)
         table.setRowCount(len(self._runs))
         for line, (name, run) in enumerate(self._runs.items()):
             for index, text in enumerate([name, *_scores(run, truth)]):
@@ -112,6 +109,8 @@ class ComparePanel(QWidget):
         table.resizeColumnsToContents()
         table.setColumnWidth(0, min(table.columnWidth(0), 150))
         table.blockSignals(False)
+        table.setVisible(bool(self._runs))
+        self.hint.setVisible(not self._runs)
 
     def _show_ticked(self) -> None:
         items = [self.table.item(line, 0) for line in range(self.table.rowCount())]

@@ -7,7 +7,6 @@ from statistics import fmean
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSlider, QWidget
 
-from ...core.findings import State
 from ...measure.lung_rads import scan_category
 from ..commands import Commands, with_key
 from ..workspace import Workspace
@@ -63,8 +62,7 @@ class FindingsPanel(QWidget):
         self.confidence.setText(f"Confidence ≥ {least:.2f}" if self.slider.isEnabled() else "Confidence")
         below = len(nodules) - sum(pair.found is not None for pair in pairs)
         self.hidden.setText(f"{below} below" if nodules else "")
-        # A scan that nobody has looked at has no category, least of all "no nodule".
-        category = scan_category(findings) if case and findings and (nodules or case.runs or findings.models) else None
+        category = scan_category(findings) if case and findings and case.has_results else None
         self.category.setText(f"Lung-RADS {category.name}: {category.next_step}" if category else "")
         source = f"Nodule {category.label}. " if category and category.label else ""
         self.category.setToolTip(
@@ -80,10 +78,8 @@ class FindingsPanel(QWidget):
         workspace, nodule = self._workspace, self._workspace.nodule
         for command in "previous", "next":
             self.buttons[command].setEnabled(bool(workspace.pairs))
-        for command, state in ("accept", State.ACCEPTED), ("reject", State.REJECTED):
-            self.buttons[command].setEnabled(
-                nodule is not None and (nodule.state is not state or len(workspace.selection) > 1)
-            )
+        for command in "accept", "reject":
+            self.buttons[command].setEnabled(nodule is not None)
         for command in "undo", "redo":
             name = workspace.case and getattr(workspace.review, f"{command}_name")
             self.buttons[command].setEnabled(bool(name))

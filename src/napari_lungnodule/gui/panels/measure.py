@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QGridLayout, QWidget
+from qtpy.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from ...core.findings import Findings, Nodule, Origin
 from ...measure.comparison import Pair
@@ -11,7 +10,7 @@ from ...measure.lung_rads import nodule_category
 from ...measure.scores import overlap
 from ...measure.sizes import measure
 from ..workspace import Workspace
-from .widgets import column, label
+from .widgets import column, label, tooltip
 
 _SHORT = ("Axes", "Mean Ø", "Volume", "Mass", "Mean HU", "Solid core", "Type", "Side")
 _LONG = ("Lung-RADS", "Each reader", "Made by")
@@ -23,20 +22,20 @@ class MeasurePanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.values = {name: label(wrap=name in _LONG) for name in (*_SHORT, *_LONG)}
+        self.values = {name: label(wrap=name == "Lung-RADS") for name in (*_SHORT, *_LONG)}
+        for value in self.values.values():
+            value.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         grid = QGridLayout()
-        grid.setVerticalSpacing(2)
+        grid.setVerticalSpacing(1)
         for index, (name, value) in enumerate(self.values.items()):
             line, side = divmod(index, 2) if name in _SHORT else (index, 0)
             grid.addWidget(label(name, quiet=True), line, 2 * side)
             grid.addWidget(value, line, 2 * side + 1, 1, 1 if name in _SHORT else 3)
-        grid.setColumnStretch(1, 3)
+        grid.setColumnStretch(1, 5)
         grid.setColumnStretch(3, 2)
         column(grid, None, parent=self, margin=5)
         workspace.changed.connect(self._show)
         workspace.selection_changed.connect(self._show)
-
-    def showEvent(self, event: QShowEvent | None) -> None:
         self._show()
 
     def _show(self) -> None:
@@ -45,6 +44,7 @@ class MeasurePanel(QWidget):
         texts = _describe(pair, findings) if pair and findings else {}
         for name, value in self.values.items():
             value.setText(texts.get(name) or "–")
+            value.setToolTip(tooltip(texts.get(name) or ""))
 
 
 def _describe(pair: Pair, findings: Findings) -> dict[str, str | None]:
@@ -69,7 +69,7 @@ def _describe(pair: Pair, findings: Findings) -> dict[str, str | None]:
 def _maker(nodule: Nodule) -> str:
     if nodule.corrected:
         kept = overlap(nodule.mask, nodule.outlines["model"]).dsc
-        return f"{_MAKERS[nodule.origin]}, then corrected (DSC {kept:.2f} to the dashed outline)"
+        return f"{_MAKERS[nodule.origin]}, then corrected (DSC {kept:.2f} to before)"
     return (
         "Your click, outlined by a model"
         if "model" in nodule.outlines and nodule.origin is Origin.HAND

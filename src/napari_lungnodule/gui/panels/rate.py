@@ -67,7 +67,7 @@ class RatePanel(QWidget):
         self.type.setCurrentIndex(_TYPES.index(nodule.own_type) if nodule else 0)
         for name, widget in self.ratings.items():
             estimate = nodule.ratings.get(name) if nodule else None
-            widget.setItemText(0, "–" if estimate is None else f"– (model {estimate:.2g})")
+            widget.setItemText(0, "–" if estimate is None else f"model {estimate:.2g}")
             widget.setCurrentIndex(nodule.own_ratings.get(name, 0) if nodule else 0)
         if (note := nodule.note if nodule else "") != self.note.text():
             self.note.setText(note)

@@ -51,8 +51,10 @@ class NoduleModel(QAbstractTableModel):
             self.endResetModel()
 
     def value(self, pair: Pair, column: int) -> Any:
-        findings = self._findings_of(pair)
-        return COLUMNS[column].value(pair, findings) if findings else None
+        findings, case = self._findings_of(pair), self._workspace.case
+        if findings is None or case is None or (COLUMNS[column].is_score and not case.has_results):
+            return None
+        return COLUMNS[column].value(pair, findings)
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self._sorting = column, order
@@ -81,8 +83,8 @@ class NoduleModel(QAbstractTableModel):
             return Qt.AlignmentFlag.AlignCenter
         if role == _Role.ForegroundRole and pair.nodule.state is State.REJECTED:
             return QColor(_GREY)
-        if role == _Role.ForegroundRole and COLUMNS[column].title == "Match" and pair.match in _MATCH_COLOURS:
-            return QColor(_MATCH_COLOURS[pair.match])
+        if role == _Role.ForegroundRole and COLUMNS[column].title == "Match" and self.value(pair, column):
+            return QColor(_MATCH_COLOURS[pair.match]) if pair.match in _MATCH_COLOURS else None
         return tooltip(pair.nodule.note) if role == _Role.ToolTipRole else None
 
     def _findings_of(self, pair: Pair) -> Findings | None:
@@ -156,7 +158,7 @@ class NoduleTable(QTableView):
             return "Open a DICOM folder, or an MHD, NIfTI or NRRD file."
         if case.review.findings.nodules:
             return "No nodule reaches this confidence."
-        return "No nodules were found." if case.runs else "Press Analyze, or Add and click a nodule."
+        return "No nodules were found." if case.has_results else "Press Analyze, or Add and click a nodule."
 
     def _refresh(self) -> None:
         case = self._workspace.case

@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from napari.layers import Labels
 from qtpy.QtWidgets import QComboBox, QWidget
 
 from ...core.errors import LungNoduleError
 from ..adoption import Adoption
 from ..analysis import Analysis
 from ..commands import Commands, with_key
-from ..layers import FILLED_OPACITY, WINDOWS
+from ..layers import FILLED_OPACITY, OUTLINED_OPACITY, WINDOWS
 from ..links import Role
-from ..navigation import PLANES, scan_order, set_plane, set_slab
+from ..navigation import PLANES, scan_order, set_plane, set_slab, show_whole
 from ..painting import Painting
 from ..panes import SideBySide
 from ..solid import Solid
+from ..tools import Tool, Tools
 from ..workspace import Workspace
 from .widgets import button, column, combo, row
 
@@ -44,13 +44,15 @@ class ViewPanel(QWidget):
         adoption: Adoption,
         painting: Painting,
         analysis: Analysis,
+        tools: Tools,
         panes: SideBySide,
         solid: Solid,
     ) -> None:
         super().__init__()
         self._workspace, self._commands, self._painting, self._panes = workspace, commands, painting, panes
         self._watched = ExitStack()
-        self._styled: list[int] = []
+        self._tools = tools
+        self._styled: list[tuple[int, bool]] = []
         handler = workspace.handler
         self.plane = combo(with_key("Plane", "plane"), PLANES)
         self.hu_window = combo(with_key("Window", "window"), WINDOWS)
@@ -77,16 +79,20 @@ class ViewPanel(QWidget):
         workspace.cleanup.callback(self._watched.close)
         workspace.case_changed.connect(self._follow_case)
         adoption.layers_changed.connect(self._follow_layers)
-        panes.changed.connect(self._set_style)
+        tools.changed.connect(self._set_style)
+        workspace.listen(workspace.viewer.dims.events.ndisplay, self._set_style)
+        workspace.closing.connect(self._fill_again)
 
     def _follow_case(self) -> None:
         """The next patient comes up whole, and in the plane, window and slab of the last."""
+        self._styled = []
         self._follow_layers(reflect=False)
         if (layer := self._workspace.layers.get(Role.SCAN)) is not None:
             layer.contrast_limits_range = _HU_RANGE
             self._set_window()
             self._set_slab()
             set_plane(self._workspace.viewer, self.plane.currentText())
+            show_whole(self._workspace.viewer, self._workspace.review.findings.scan)
             self._reflect()
 
     def _follow_layers(self, reflect: bool = True) -> None:
@@ -96,9 +102,7 @@ class ViewPanel(QWidget):
             for name in _MIRRORED:
                 if name in layer.events:
                     self._workspace.listen(layer.events[name], self._reflect, self._watched)
-        known, self._styled = self._styled, [id(layer) for layer in layers.values()]
-        if set(self._styled) - set(known):
-            self._set_style()
+        self._set_style()
         if reflect:
             self._reflect()
 
@@ -135,18 +139,25 @@ class ViewPanel(QWidget):
             raise LungNoduleError("There is no ground truth. Open an LIDC XML file or a mask of this scan.")
         self._panes.set_wanted(self.side_by_side.isChecked())
 
-    def _set_style(self) -> None:
-        contour, opacity = (0, FILLED_OPACITY) if self.filled.isChecked() else (1, 0.9)
-        ours = [self._workspace.layers.get(role) for role in (Role.NODULES, Role.TRUTH)]
-        for layer in *ours, *(pane.labels for pane in self._panes.shown):
-            if isinstance(layer, Labels) and (layer.contour, layer.opacity) != (contour, opacity):
-                layer.contour, layer.opacity = contour, opacity
+    def _set_style(self, *_: Any) -> None:
+        """napari's own contours are a voxel wide and hide the border, so outlines are a faint fill and a line."""
+        painting = self._tools.tool in (Tool.BRUSH, Tool.ERASER)
+        filled = self.filled.isChecked() or self._workspace.viewer.dims.ndisplay == 3
+        layers = [self._workspace.layers.get(role) for role in (Role.NODULES, Role.TRUTH)]
+        styled = [(id(layer), filled or (painting and layer is layers[0])) for layer in layers]
+        for layer, style in zip(layers, styled, strict=True):
+            if layer is not None and style not in self._styled:
+                layer.opacity = FILLED_OPACITY if style[1] else OUTLINED_OPACITY
+        self._styled = styled
+        self._panes.copy_look()
+
+    def _fill_again(self) -> None:
+        for role in self._workspace.layers.keys() & {Role.NODULES, Role.TRUTH}:
+            self._workspace.layers[role].opacity = FILLED_OPACITY
 
     def _set_lungs(self) -> None:
-        shown, layers = self.lungs.isChecked(), self._workspace.viewer.layers
-        active = layers.selection.active
+        shown = self.lungs.isChecked()
         self._painting.layer(Role.LUNGS).visible = shown
-        layers.selection.active = active
 
 
 def _cycle(choices: QComboBox) -> None:

@@ -34,6 +34,7 @@ def stylesheet(theme_name: str) -> str:
     back, fore, primary, text, current = (
         getattr(theme, name).as_hex() for name in ("background", "foreground", "primary", "text", "current")
     )
+    quiet = "#a4a9b3" if theme.type == "dark" else "#5c5c62"
     return f"""
         QPushButton {{ padding: 4px 6px; }}
         QPushButton:checked, QPushButton#primary {{ background: {current}; }}
@@ -41,16 +42,19 @@ def stylesheet(theme_name: str) -> str:
         QPushButton#primary:disabled {{ background: {fore}; }}
         QPushButton::menu-indicator {{ width: 0; image: none; }}
         QComboBox {{ padding: 3px 6px; }}
-        QLabel#quiet {{ color: {"#a4a9b3" if theme.type == "dark" else "#5c5c62"}; }}
+        QLabel#quiet {{ color: {quiet}; }}
         QFrame#banner {{ background: {fore}; border-left: 3px solid {current}; border-radius: 2px; }}
         QFrame#banner[error="true"] {{ border-left-color: #e5484d; }}
         QFrame#banner QLabel {{ background: transparent; }}
         QFrame#banner QPushButton {{ background: {primary}; }}
         QTableView {{ background: {back}; border: 1px solid {fore}; gridline-color: {fore}; }}
         QTableView::item:selected {{ background: {current}; color: {text}; }}
+        QTableView::indicator {{ width: 11px; height: 11px; border: 1px solid {quiet}; border-radius: 2px; }}
+        QTableView::indicator:checked {{ background: {current}; }}
+        QPushButton:checked:disabled {{ background: {fore}; }}
         QHeaderView::section {{ background: {fore}; border: none; padding: 3px 0; }}
         QTabWidget::pane {{ border: 1px solid {fore}; }}
-        QTabBar::tab {{ background: {back}; border: none; padding: 4px 10px; }}
+        QTabBar::tab {{ background: {back}; border: none; border-radius: 0; padding: 4px 10px; }}
         QTabBar::tab:selected {{ background: {fore}; border-bottom: 2px solid {current}; }}
         QProgressBar {{ background: {fore}; border: none; border-radius: 2px; text-align: center; }}
         QProgressBar::chunk {{ background: {current}; border-radius: 2px; }}

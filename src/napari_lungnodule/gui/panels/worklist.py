@@ -29,6 +29,8 @@ class WorklistPanel(QWidget):
         """Which of the entries is shown, if one is."""
         self._workspace, self._sources, self._saving = workspace, sources, saving
         self._reviewed: set[int] = set()
+        self._handed_in: set[int] = set()
+        """Never read ahead, since their review may still be on its way to the disk."""
         self._wanted: int | None = None
         self._reading: tuple[int, Job] | None = None
         self._ahead: tuple[int, Opened] | None = None
@@ -60,6 +62,7 @@ class WorklistPanel(QWidget):
         def done(listed: tuple[list[BatchScan], set[int]]) -> None:
             self._forget_ahead()
             (self.entries, self._reviewed), self.position = listed, None
+            self._handed_in.clear()
             self.scans.clear()
             self.scans.addItems([self._title(index) for index in range(len(self.entries))])
             self._show_count()
@@ -79,7 +82,7 @@ class WorklistPanel(QWidget):
             self._arrived(index, self._ahead[1])
             return
         if not (self._reading and self._reading[0] == index and not self._reading[1].cancelled):
-            self._read(index)
+            self._read(index, Lane.FILES)
         assert self._reading
         self._reading[1].step = "Opening"
         self._sources.begin(self._reading[1])
@@ -99,10 +102,11 @@ class WorklistPanel(QWidget):
 
         extras = [extra for extra in Extra if (entry.folder / extra.file_name).exists()]
         self._saving.write_results(entry.folder, extras, saved)
+        self._handed_in.add(index)
         if (following := self._next_waiting(index)) is not None:
             self.go_to(following)
 
-    def _read(self, index: int) -> None:
+    def _read(self, index: int, lane: Lane) -> None:
         def failed(message: str) -> None:
             self._reading = None
             if self._wanted == index:
@@ -110,7 +114,7 @@ class WorklistPanel(QWidget):
 
         self._forget_ahead()
         work, done = partial(worklist.load, self.entries[index]), partial(self._arrived, index)
-        self._reading = index, self._workspace.jobs.start(work, done, "", Lane.AHEAD, failed)
+        self._reading = index, self._workspace.jobs.start(work, done, "", lane, failed)
 
     def _arrived(self, index: int, opened: Opened) -> None:
         self._reading = self._ahead = None
@@ -122,8 +126,10 @@ class WorklistPanel(QWidget):
         self.position, self._wanted = index, None
         self.done.setEnabled(True)
         following = self._next_waiting(index)
-        if (following := index + 1 if following is None else following) < len(self.entries):
-            self._read(following)
+        if (following := index + 1 if following is None else following) < len(
+            self.entries
+        ) and following not in self._handed_in:
+            self._read(following, Lane.AHEAD)
 
     def _forget_ahead(self) -> None:
         if self._reading:

@@ -1,0 +1,186 @@
+"""Times the viewer in a real window. Each function returns seconds.
+
+    python benchmarks/viewer.py [SCAN] [--cpu-time] [--scans N]
+
+The default scan is the synthetic chest. Without a display, run it under `xvfb-run`. `--cpu-time` counts the time of
+this process alone, for a machine that is not idle. `--scans` opens the scan N times over and prints the memory.
+"""
+
+import argparse
+import gc
+import os
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import napari
+import numpy as np
+import psutil
+from napari.layers import Layer
+from qtpy.QtCore import QCoreApplication, QEvent
+from qtpy.QtWidgets import QApplication
+from timing import report
+
+from napari_lungnodule.core.mask import Mask
+from napari_lungnodule.gui.canvases import canvas_of
+from napari_lungnodule.gui.launch import open_window
+from napari_lungnodule.gui.links import Role
+from napari_lungnodule.review.opening import open_path
+from napari_lungnodule.sample import write_phantom
+
+clock = time.perf_counter
+
+
+def settle(dock=None):
+    QApplication.processEvents()
+    while dock and dock.workspace.jobs.running:
+        time.sleep(0.002)
+        QApplication.processEvents()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def median_of(work, repeats=7, after=lambda: None):
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(clock() - start)
+        after()
+    return statistics.median(times)
+
+
+def largest(dock):
+    nodule = max(dock.workspace.review.findings.shown().nodules, key=lambda nodule: nodule.mask.count)
+    dock.commands.go_to(nodule.label)
+    settle()
+    return nodule, np.rint(nodule.mask.centroid).astype(int)
+
+
+def undo(dock):
+    dock.workspace.review.undo()
+    settle(dock)
+
+
+def stroke_to_table(dock):
+    """From the release of the brush on the largest nodule to the redrawn table."""
+    (nodule, (z, y, _)), layer, times = largest(dock), dock.workspace.layers[Role.NODULES], []
+    for _ in range(7):
+        with layer.block_history():
+            for x in range(nodule.mask.box.stop[2] - 6, nodule.mask.box.stop[2] + 4):
+                layer.paint((z, y, x), nodule.label)
+            settle()
+            start = clock()
+        dock.painting.take_strokes()
+        dock.findings.table.viewport().grab()
+        times.append(clock() - start)
+        undo(dock)
+    return statistics.median(times)
+
+
+def click_to_outline(dock):
+    """From a click with the Add tool to the nodule's outline and rating in the review, its layer and the table."""
+    (nodule, middle), review, times = largest(dock), dock.workspace.review, []
+    review.delete([nodule.label])
+    for _ in range(5):
+        settle(dock)
+        start = clock()
+        dock.analysis.add_at(tuple(middle.tolist()))
+        job = dock.workspace.jobs.running[-1]
+        while not job.finished:
+            time.sleep(0.001)
+        dock.workspace.jobs._deliver()
+        times.append(clock() - start)
+        assert review.undo_name == "add"
+        review.undo()
+    undo(dock)
+    return statistics.median(times)
+
+
+def refining_click(dock):
+    """The slower of an include click beside the largest nodule and an exclude click on its rim."""
+    (nodule, _), review = largest(dock), dock.workspace.review
+    voxels = nodule.mask.indices()
+    z, y, x = voxels[voxels[:, 2].argmax()].tolist()
+    clicks = lambda: review.include(nodule.label, (z, y, x + 3)), lambda: review.exclude(nodule.label, (z, y, x))
+    return max(median_of(click, 3, lambda: undo(dock)) for click in clicks)
+
+
+def scrolling(viewer, slices):
+    """One slice, drawn."""
+
+    def step():
+        viewer.dims.set_current_step(0, next(steps))
+        settle()
+
+    steps = iter([*slices] * 3)
+    return median_of(step, 3 * len(slices))
+
+
+def scrolling_in_plain_napari(viewer, slices):
+    """The same layers, on a canvas of the same size, in a window without the dock."""
+    plain = napari.Viewer()
+    for layer in viewer.layers:
+        plain.add_layer(Layer.create(*layer.as_layer_data_tuple()))
+    canvas_of(plain).canvas.native.setFixedSize(canvas_of(viewer).canvas.native.size())
+    settle()
+    plain.scene.camera.center, plain.scene.camera.zoom = viewer.scene.camera.center, viewer.scene.camera.zoom
+    taken = scrolling(plain, slices)
+    plain.close()
+    return taken
+
+
+def next_patient(dock, folder):
+    """From a scan in memory, as the worklist has it, to its layers and table."""
+    opened = open_path(folder)
+    return median_of(lambda: dock.sources.show(opened), 1, lambda: settle(dock))
+
+
+def crowd(dock, count=200):
+    """Add small nodules until there are `count`."""
+    findings, random = dock.workspace.review.findings.shown(), np.random.default_rng(0)
+    first, room = findings.nodules[0], np.subtract(findings.scan.geometry.shape, 10)
+    masks = (Mask.of(np.ones((3, 8, 8)), random.integers(room)) for _ in range(count - len(findings.nodules)))
+    more = [replace(first, label=1000 + index, mask=mask, outlines={}) for index, mask in enumerate(masks)]
+    dock.workspace.review.load(replace(findings, nodules=(*findings.nodules, *more)))
+
+
+def main(folder, scans):
+    viewer, dock = open_window([folder])
+    settle(dock)
+    dock.run.analyze.click()
+    settle(dock)
+    report("brush stroke to updated table", stroke_to_table(dock))
+    report("click to outline", click_to_outline(dock))
+    report("include or exclude click", refining_click(dock))
+    slices = range(*(largest(dock)[1][0] + np.array([-5, 5])))
+    ours = scrolling(viewer, slices)
+    dock.view.side_by_side.click()
+    beside = scrolling(viewer, slices)
+    dock.view.side_by_side.click()
+    settle()
+    report("scrolling, per slice", ours, scrolling_in_plain_napari(viewer, slices), "plain napari")
+    report("scrolling side by side, per slice", beside)
+    crowd(dock)
+    report("brush stroke to updated table, 200 nodules", stroke_to_table(dock))
+    times = []
+    for number in range(1, scans + 1):
+        times.append(next_patient(dock, folder))
+        if number in (1, scans) or number % 10 == 0:
+            gc.collect()
+            print(f"  memory after scan {number}: {psutil.Process().memory_info().rss / 2**20:,.0f} MiB")
+    report("next patient, already read", statistics.median(times))
+    viewer.close()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scan", nargs="?", type=Path)
+    parser.add_argument("--cpu-time", action="store_true")
+    parser.add_argument("--scans", type=int, default=3)
+    options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["LUNGNODULE_AUTOSAVE"] = scratch
+        main(options.scan or write_phantom(scratch), options.scans)
