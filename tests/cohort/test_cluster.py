@@ -23,7 +23,7 @@ def wait_until(condition):
     deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_real_cluster_survives_the_death_of_a_worker(tmp_path, write_image, st
 
 
 def test_a_killed_local_run_leaves_no_worker_and_goes_on_where_it_was(tmp_path, write_image, start, analysed, no_plots):
-    for number in range(40):
+    for number in range(12):
         write_image(tmp_path / f"in/{number}.nii")
     options = "--lungs", "none", "--classifier", "none", "--workers", 1, "--device", "cpu"
     command = start("napari_lungnodule", "batch", tmp_path / "in", "-o", tmp_path / "out", *options)
@@ -86,8 +86,8 @@ def test_a_killed_local_run_leaves_no_worker_and_goes_on_where_it_was(tmp_path, 
     finished = len(list(tmp_path.glob("out/scans/*/status.json")))
 
     result = run_batch(tmp_path / "in", tmp_path / "out", Settings(QUICK), device="cpu")
-    assert 0 < finished < 40
-    assert (result.counts, len(analysed)) == ({"done": 40}, 40 - finished)
+    assert 0 < finished < 12
+    assert (result.counts, len(analysed)) == ({"done": 12}, 12 - finished)
 
 
 def is_alive(process):

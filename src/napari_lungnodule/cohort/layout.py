@@ -88,6 +88,7 @@ class Record(_Stored):
     """A digest of the settings and of the scan's files."""
     results: dict[str, str] = {}
     """The size and time of each result, by which a later correction shows."""
+    models: dict[str, str] = {}
     facts: dict[str, Any] = {}
     nodules: list[dict[str, Any]] = []
     scored: list[dict[str, Any]] = []

@@ -108,7 +108,9 @@ def _results(job: Job, settings: Settings, device: str) -> Record:
     assert scan.source.path is not None
     within = scan.source.path.relative_to(job.source.path).as_posix()
     update = {"status": status, "message": " ".join(dict.fromkeys(notices)), "stamp": job.stamp, "results": results}
-    return record.model_copy(update=update | {"within": within, "series": scan.source.series_uid})
+    return record.model_copy(
+        update=update | {"models": dict(found.models), "within": within, "series": scan.source.series_uid}
+    )
 
 
 def _check(folder: Path, scan: Volume, extras: list[str]) -> None:
@@ -167,7 +169,6 @@ def _describe(found: Findings, truth: Truth | None) -> Record:
         "nodules": len(nodules),
         "largest_mm": max((row["mean_diameter_mm"] for row in nodules), default=None),
         "lung_rads": scan_category(found).name,
-        "models": dict(found.models),
     }
     if truth is None:
         return Record(facts=facts, nodules=nodules)

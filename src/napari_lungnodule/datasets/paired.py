@@ -20,11 +20,11 @@ from .splits import SPLIT_WORDS
 
 _WORDS = {
     "image": "images?|imgs?|cts?|scans?|volumes?",
-    "labels": "labels?|masks?|segs?|segmentations?|nodules|gtv|gt",
+    "labels": "labels?|masks?|segs?|segmentations?|nodules|nodules?[-_. ](?:masks?|segs?)|gtv|gt",
     "lungs": "lungs|lungs?[-_. ]?masks?",
 }
 _ROLE = "(?:" + "|".join(f"(?P<{role}>{words})" for role, words in _WORDS.items()) + ")"
-_IN_NAME = [re.compile(form, re.IGNORECASE) for form in (rf"(?:^|[-_. ]){_ROLE}$", rf"^{_ROLE}[-_. ]")]
+_AT_END, _AT_START = (re.compile(form, re.IGNORECASE) for form in (rf"(?:^|[-_. ]){_ROLE}$", rf"^{_ROLE}[-_. ]"))
 _FOLDER = re.compile(rf"{_ROLE}(?P<part>Tr|Ts)?", re.IGNORECASE)
 _PARTS = {"tr": Split.TRAIN, "ts": Split.TEST}
 _PATIENT = re.compile(r"LIDC-IDRI-\d{4}|LNDb-\d{4}|\bsub-[A-Za-z0-9]+")
@@ -56,7 +56,7 @@ def patient_in(name: str) -> str | None:
 
 def _parse(folders: tuple[str, ...], stem: str) -> tuple[str, Split | None, str]:
     """What is left of a path without the words for its role and split, then that split and that role."""
-    kept, split, role = [], None, "image"
+    kept, split, role = [], None, None
     for folder in folders:
         if named := _FOLDER.fullmatch(folder):
             role = _role(named)
@@ -66,15 +66,16 @@ def _parse(folders: tuple[str, ...], stem: str) -> tuple[str, Split | None, str]
             split = SPLIT_WORDS[folder.lower()]
         else:
             kept.append(folder)
-    own = None
-    for form in _IN_NAME:
-        while named := form.search(stem):
-            own = own if own not in (None, "image") else _role(named)
-            stem = stem[: named.start()] + stem[named.end() :]
-    # labels/scan_1 is a label, and lungs/a_ct an image.
-    if own and not (own == "image" and role == "labels") and not (own == "labels" and role == "lungs"):
-        role = own
-    return "/".join(filter(None, [*kept, stem])), split, role
+    ending = []
+    while named := _AT_END.search(stem):
+        ending.append(_role(named))
+        stem = stem[: named.start()]
+    # The end of a name says most, but labels/a_ct is a label, and lungs/a_mask holds lungs.
+    if ending and (role, ending[0]) not in [("labels", "image"), ("lungs", "labels")]:
+        role = ending[0]
+    if named := _AT_START.search(stem):
+        role, stem = role or _role(named), stem[named.end() :]
+    return "/".join(filter(None, [*kept, stem])), split, role or "image"
 
 
 def _role(named: re.Match[str]) -> str:

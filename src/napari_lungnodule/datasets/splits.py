@@ -8,6 +8,7 @@ from .case import Case, Split
 from .tables import Row
 
 TEST_SHARE, VALIDATION_SHARE = 0.15, 0.11
+FOLDS = 5
 SPLIT_WORDS = {"training": Split.TRAIN, "val": Split.VALIDATION, "testing": Split.TEST} | {s.value: s for s in Split}
 
 
@@ -34,3 +35,12 @@ def assign_splits(cases: Sequence[Case]) -> list[Case]:
         return Split.VALIDATION if split is Split.TRAIN and lot(patient, "held out") < VALIDATION_SHARE else split
 
     return [replace(case, split=split_of(case.patient)) for case in cases]
+
+
+def with_fold(cases: Sequence[Case], fold: int) -> list[Case]:
+    """The same cases, where validation is one fifth, counted from 1, of the patients outside the test split."""
+    patients = sorted(
+        {case.patient for case in cases if case.split is not Split.TEST}, key=lambda one: lot(one, "fold")
+    )
+    splits = dict.fromkeys(patients, Split.TRAIN) | dict.fromkeys(patients[fold - 1 :: FOLDS], Split.VALIDATION)
+    return [replace(case, split=splits.get(case.patient, Split.TEST)) for case in cases]

@@ -125,4 +125,6 @@ def _rows(table: _Table, lines: csv.Reader, header: list[str]) -> list[Row]:  # 
             cause = f"has {len(cells)} cells under {len(header)} columns. Put quotes around a cell that holds a comma"
             raise ReadError(f"{table.path}, line {lines.line_num}, {cause}.")
         rows.append(Row(table, lines.line_num, cells))
+    if not rows:
+        raise ReadError(f"{table.path} has no rows.")
     return rows

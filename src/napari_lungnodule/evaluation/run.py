@@ -10,6 +10,7 @@ from ..core.errors import LungNoduleError, ModelError, ReadError
 from ..core.progress import Progress, silent
 from ..datasets import Case, Split, Truth
 from ..datasets.seen import has_seen, is_complete
+from ..datasets.splits import with_fold
 from ..measure.sizes import measure
 from ..measure.statistics import Bootstrap
 from ..models.catalog import find_card
@@ -53,7 +54,8 @@ class Evaluation:
         """What sets this run apart from a model's others."""
         changes = [f"{kind} {amount:g}" for kind, amount in simulation.parse(self.protocol.simulate).items()]
         readers = [f"{least} or more readers"] if (least := self.protocol.min_readers) else []
-        return ", ".join([self.split, *["no detector"] * self.protocol.search, *changes, *readers])
+        split = f"fold {self.protocol.fold}" if self.protocol.fold else self.split
+        return ", ".join([split, *["no detector"] * self.protocol.search, *changes, *readers])
 
 
 def evaluate(
@@ -75,6 +77,10 @@ def evaluate(
     if len(set(map(type, scorers))) > 1:
         stages = " and ".join(f"{scorer.card.name} is for the {scorer.card.stage} stage" for scorer in scorers)
         raise ModelError(f"The two models cannot be compared: {stages}.")
+    if protocol.fold:
+        if split not in (None, Split.VALIDATION):
+            raise LungNoduleError(f"A fold is a validation split, so it cannot go with the {split} split.")
+        cases, split = with_fold(cases, protocol.fold), Split.VALIDATION
     split, chosen, familiar = _chosen(scorers, cases, split)
     unread = {}
     for done, case in enumerate(chosen):

@@ -31,6 +31,8 @@ class Protocol:
     """Score a segmenter as a detector."""
     min_readers: int | None = None
     """Replaces the data set's own rule, which for LIDC-IDRI is three."""
+    fold: int | None = None
+    """Score the fifth of the patients that `train` kept aside with the same `fold`."""
     simulate: tuple[str, ...] = ()
     seed: int = 0
     device: str = "auto"

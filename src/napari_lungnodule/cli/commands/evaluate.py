@@ -24,6 +24,7 @@ def command(
     split: Annotated[
         str | None, Option(help="test to report; validation to choose; train; or all, for new data.  [default: test]")
     ] = None,
+    fold: Annotated[int | None, Option(min=1, max=5, help="Score the patients that train --fold kept aside.")] = None,
     against: Annotated[str | None, Option(metavar="MODEL", help="A second model, for a paired test.")] = None,
     search: Annotated[bool, Option("--search", help="Score a segmenter as a detector.")] = False,
     simulate: Annotated[
@@ -56,7 +57,7 @@ def command(
         check_card(card)
     finder = None if lungs and lungs.lower() == "none" else lungs or DEFAULTS[Stage.LUNGS]
     outliner = segmenter or DEFAULTS[Stage.SEGMENTER]
-    protocol = Protocol(finder, outliner, search, min_readers, tuple(simulate or ()), seed, device)
+    protocol = Protocol(finder, outliner, search, min_readers, fold, tuple(simulate or ()), seed, device)
     with progress_bar() as progress:
         evaluation = evaluate(model, cases, split=split, against=against, protocol=protocol, progress=progress)
     _show(evaluation)
