@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from highdicom import sr
@@ -39,14 +40,16 @@ def write_measurements(findings: Findings, path: Path, segmentation: Dataset | N
         ]
         device = sr.DeviceObserverIdentifyingAttributes(uid=new_uid(MANUFACTURER, __version__), name=MANUFACTURER)
         report = sr.MeasurementReport(
-            sr.ObservationContext(observer_device_context=sr.ObserverContext(Code("121007", "DCM", "Device"), device)),
+            sr.ObservationContext(
+                observer_device_context=sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device)
+            ),
             procedure_reported=Code("25045-6", "LN", "CT unspecified body region"),
             imaging_measurements=groups or [_nothing_found()],
         )
         comment = sr.TextContentItem(Code("121106", "DCM", "Comment"), RESEARCH_USE, "CONTAINS")
         heading = Code("C0034375", "UMLS", "Qualitative Evaluations")
         evaluations = sr.ContainerContentItem(heading, is_content_continuous=False, relationship_type="CONTAINS")
-        evaluations.ContentSequence = [comment]
+        evaluations.ContentSequence = sr.ContentSequence([comment])
         report[0].ContentSequence.append(evaluations)
         document = sr.Comprehensive3DSR(
             evidence=[*images, *([segmentation] if segmentation else [])],
@@ -79,6 +82,7 @@ def _group(
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     sizes, series = measure(nodule, findings), sr.SourceSeriesForSegmentation(source.SeriesInstanceUID)
     space = source.FrameOfReferenceUID
+    place: dict[str, Any]
     if segmentation is None:
         tracking_uid = new_uid()
         place = {
@@ -93,8 +97,8 @@ def _group(
         )
         place = {"referenced_segment": segment}
 
-    def number_of(name: Code, value: float, unit: Code, **more: object) -> sr.Measurement:
-        return sr.Measurement(name, round(float(value), 3), unit, **more)
+    def number_of(name: Code, value: float, unit: Code, derivation: Code | None = None) -> sr.Measurement:
+        return sr.Measurement(name, round(float(value), 3), unit, derivation=derivation)
 
     values = [
         number_of(Code("118565006", "SCT", "Volume"), sizes.volume_mm3, Code("mm3", "UCUM", "cubic millimeter")),

@@ -55,7 +55,7 @@ def source_identity(scan: Volume, path: Path) -> Dataset:
             if str(header.get("SeriesInstanceUID")) != source.series_uid:
                 raise WriteError(f"{path} could not be written: {first} has changed since the scan was opened.")
             if header.get("LossyImageCompression") == "01":
-                identity.update({keyword: header.get(keyword) for keyword in _LOSSY if header.get(keyword)})
+                identity.update(item(**{keyword: header.get(keyword) for keyword in _LOSSY if header.get(keyword)}))
             identity.SOPClassUID = header.get("SOPClassUID") or CTImageStorage
     finally:
         close_archives()

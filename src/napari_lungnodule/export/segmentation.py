@@ -39,14 +39,14 @@ def write_segmentation(findings: Findings, path: Path) -> Dataset:
     turn = scan.geometry.reorientation(scan.source.geometry)
     masks = [turn.apply_to_mask(nodule.mask, scan.geometry.shape) for nodule in findings.nodules]
     # A SEG cannot be empty: without findings it has one segment with one blank frame.
-    masks = masks or [Mask(Box.whole((1, 1, 1)), np.zeros((1, 1, 1), bool))]
+    masks = masks or [Mask.of(np.zeros((1, 1, 1), bool))]
     nodules: list[Nodule | None] = [*findings.nodules] or [None]
     dataset.SegmentSequence = [_segment(number, nodule) for number, nodule in enumerate(nodules, 1)]
     overlap = any(masks[a].overlap(masks[b]) for a, b in overlapping([mask.box for mask in masks]))
     dataset.SegmentsOverlap = "YES" if overlap else "NO"
     frames = [
-        (number, plane) for number, mask in enumerate(masks, 1) for plane in range(mask.box.start[0], mask.box.stop[0])
-    ]
+        (number, plane) for number, mask in enumerate(masks, 1) for plane in np.unique(mask.indices()[:, 0]).tolist()
+    ] or [(1, 0)]
     dataset.NumberOfFrames = len(frames)
     dataset.PerFrameFunctionalGroupsSequence = _frame_groups(frames, scan, source_class)
     rows, columns = scan.source.geometry.shape[1:]

@@ -38,8 +38,9 @@ def read_findings(path: PathLike, scan: Volume) -> Findings:
                 from .dicom.segmentation import read_segments
 
                 masks, one_each, notices = read_segments(path, scan)
-            if len(masks) == 1 and not one_each and len(pieces := separate(*masks.values(), scan.geometry, path)) > 1:
-                masks = dict(enumerate(pieces, 1))
+            if len(masks) == 1 and not one_each:
+                pieces = separate(next(iter(masks.values())), scan.geometry, path)
+                masks = dict(enumerate(pieces, 1)) if len(pieces) > 1 else masks
     finally:
         close_archives()
     return _as_findings(masks, scan, notices)

@@ -28,6 +28,7 @@ def masks_by_label(slabs: Iterable[tuple[slice, np.ndarray]], name: object) -> d
         if box.is_empty:
             continue
         used = slab[box.slices]
+        ranks: np.ndarray
         if used.dtype in (bool, np.uint8):  # sorting a lung mask would take longer than reading it
             labels, ranks = np.arange(1, 256), used.view(np.uint8)
         else:
@@ -73,4 +74,4 @@ def _are_near(first: Mask, second: Mask, between: Box, geometry: Geometry) -> bo
     from scipy.ndimage import distance_transform_edt
 
     one, other = first.within(between), second.within(between)
-    return one.any() and bool((distance_transform_edt(~one, geometry.spacing)[other] <= _SAME_NODULE_MM).any())
+    return bool(one.any() and (distance_transform_edt(~one, geometry.spacing)[other] <= _SAME_NODULE_MM).any())

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.box import as_index
 from ..core.geometry import Geometry
 from ..core.mask import Mask
 from ..core.volume import AIR_HU, Source
@@ -40,7 +41,7 @@ class Stack:
         shifts = _places(Geometry((count, *slice_shape), affine), origins)[:, 1:]
         low, high = np.floor(shifts.min(axis=0)), np.ceil(shifts.max(axis=0))
         affine[:3, 3] += low[0] * down + low[1] * across
-        return cls(Geometry((count, *(high - low + slice_shape)), affine), origins, slice_shape)
+        return cls(Geometry(as_index([count, *(high - low + slice_shape)]), affine), origins, slice_shape)
 
     @classmethod
     def of(cls, source: Source) -> Stack:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import BinaryIO
 
@@ -48,6 +48,7 @@ def decompress(data: bytes, encoding: Encoding) -> np.ndarray:
             raise ValueError("its RLE header does not fit its BitsAllocated")
         values = imagecodecs.dicomrle_decode(data, dtype, out=prod(encoding.shape) * dtype.itemsize)
         return np.frombuffer(values, dtype).reshape(encoding.shape)
+    decode: Callable[[bytes], np.ndarray]
     if syntax in _JPEG_2000:
         decode, shape = imagecodecs.jpeg2k_decode, _jpeg_2000_shape(data)
     elif syntax in _JPEG_LS:

@@ -52,4 +52,4 @@ def is_label_like(slab: np.ndarray) -> bool:
         return False
     # Noise changes from voxel to voxel and takes many values. Labels may do one or the other.
     changes = np.count_nonzero((slab[..., 1:] != slab[..., :-1]) & (slab[..., 1:] > 0) & (slab[..., :-1] > 0))
-    return changes < 0.05 * slab.size or changes < 1000 or np.unique(slab).size < 32
+    return bool(changes < max(0.05 * slab.size, 1000)) or np.unique(slab).size < 32

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.errors import ReadError
 from ...core.geometry import Geometry
@@ -56,10 +56,10 @@ class _Fields:
             raise ReadError(f"{self.path} gives {names[0]} as {value[:40]!r}, not True or False.")
         return value in ("true", "1") if value else default
 
-    def numbers(self, count: int, *names: str, default: Iterable[float] | None = None) -> np.ndarray:
+    def numbers(self, count: int, *names: str, default: ArrayLike | None = None) -> np.ndarray:
         value = self.text(*names, required=default is None)
         try:
-            numbers = np.array(value.split() or list(default if default is not None else ()), float)
+            numbers = np.array(value.split() if value else default, float)
         except ValueError:
             numbers = np.empty(0)
         if numbers.size != count or not np.isfinite(numbers).all():
@@ -79,7 +79,7 @@ def read_header(path: Path) -> Layout:
     dtype = np.dtype((">" if fields.flag("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<") + _TYPES[kind])
     spacing = fields.numbers(rank, "ElementSpacing", "ElementSize")[:3]
     origin = fields.numbers(rank, "Offset", "Origin", "Position", default=[0] * rank)[:3]
-    axes = fields.numbers(rank**2, "TransformMatrix", "Rotation", "Orientation", default=np.eye(rank).flat)
+    axes = fields.numbers(rank**2, "TransformMatrix", "Rotation", "Orientation", default=np.eye(rank).ravel())
     name = fields.text("ElementDataFile", required=True)
     local = name.upper() == "LOCAL"
     layout = Layout(

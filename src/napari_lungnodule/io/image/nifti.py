@@ -16,7 +16,7 @@ from ..files import open_file
 from .layout import NO_ORIENTATION, Layout, grid, volume_shape
 
 # Each field's offset and type in version 1, then in version 2.
-_FIELDS = {
+_FIELDS: dict[str, tuple] = {
     "sizeof_hdr": (0, "i4", 0, "i4"),
     "magic": (344, "S3", 4, "S3"),
     "dim": (40, "8i2", 16, "8i8"),
@@ -34,8 +34,10 @@ _FIELDS = {
     "qoffset": (268, "3f4", 376, "3f8"),
     "srow": (280, "(3,4)f4", 400, "(3,4)f8"),
 }
+_OFFSETS_1, _TYPES_1, _OFFSETS_2, _TYPES_2 = zip(*_FIELDS.values(), strict=True)
 _VERSION_1, _VERSION_2 = (
-    np.dtype({name: (field[first + 1], field[first]) for name, field in _FIELDS.items()}) for first in (0, 2)
+    np.dtype({"names": list(_FIELDS), "offsets": offsets, "formats": types})
+    for offsets, types in ((_OFFSETS_1, _TYPES_1), (_OFFSETS_2, _TYPES_2))
 )
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0])

@@ -21,8 +21,9 @@ Placed = tuple[Annotation, list[tuple[int, Contour]]]
 """An annotation, and each of its contours that has a slice, with that slice."""
 
 _ON_SLICE_MM = 0.15
-_LEAST_CONTRAST_HU = 70
-"""The faintest of 515 LIDC patients gives 94."""
+_LEAST_CONTRAST_HU = 45
+"""About 99% of LIDC's scans pass this with their own outlines, and under 10% with misplaced ones."""
+_RENAME = "If it is the right scan, name the scan's file after its series UID"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def place(message: Message, scan: Volume) -> Placement:
     contrasts = [_contrast(option, scan) for option in options]
     has_outlines = any(item.kind == "nodule" for session in message.sessions for item in session)
     if not is_named and has_outlines and max(contrasts) < _LEAST_CONTRAST_HU:
-        raise _foreign(message, scan, "its outlines do not lie on nodules there")
+        raise _foreign(message, scan, f"its outlines do not lie on nodules there. {_RENAME}")
     return options[int(np.argmax(contrasts))]
 
 
@@ -124,13 +125,16 @@ def _on_stack(message: Message, scan: Volume, stack: Stack, is_named: bool) -> P
 
 
 def _contrast(placement: Placement, scan: Volume) -> float:
-    """How much denser than the lung beside them the outlined voxels are, in HU; without outlines, the marked ones."""
+    """The usual step in HU across the outlines, from outside to inside; without outlines, around the marks."""
+    from scipy.ndimage import binary_dilation
+
     placed = [item for session in placement.sessions for item in session]
     drawn = [rasterise(lines) for item, lines in placed if item.kind == "nodule"]
     masks = drawn or [Mask.of(np.ones((1, 1, 1), bool), line_voxels(lines)[0]) for _, lines in placed]
-    differences = []
+    in_plane, steps = np.ones((1, 3, 3), bool), []
     for mask in filter(None, map(placement.stack.upright, masks)):
-        box = mask.box.grown((0, 3, 3)) & scan.geometry.box
+        box = mask.box.grown((0, 2, 2)) & scan.geometry.box
         values, inside = scan.array[box.slices], mask.within(box)
-        differences.append(np.median(values[inside]) - np.percentile(values[~inside], 25))
-    return float(np.median(differences)) if differences else 0.0
+        rim, ring = inside & binary_dilation(~inside, in_plane), ~inside & binary_dilation(inside, in_plane, 2)
+        steps.append(np.median(values[rim]) - np.median(values[ring]))
+    return float(np.median(steps)) if steps else 0.0
