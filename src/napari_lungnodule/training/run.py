@@ -19,7 +19,7 @@ from ..core.errors import Cancelled, LungNoduleError, ModelError, WriteError
 from ..core.progress import Progress, part, silent
 from ..datasets import Case, Split
 from ..datasets.seen import digest
-from ..datasets.splits import lot
+from ..datasets.splits import with_fold
 from ..models.card import CARD_FILE, WEIGHTS_FILE, Card
 from ..models.catalog import find_card
 from ..models.loading import packed_weights, trained_network
@@ -31,7 +31,6 @@ from .loop import fit
 from .preparing import prepare
 from .tasks.base import Task
 
-FOLDS = 5
 _FINE_TUNING_SHARE = 0.1
 
 
@@ -169,14 +168,15 @@ def _schedule(plan: Plan, schedule: Schedule) -> Schedule:
 
 def _divide(cases: Sequence[Case], fold: int | None) -> tuple[list[Case], list[Case]]:
     """The cases to learn from and those to validate on. Test patients are never read."""
-    usable = [case for case in cases if case.split is not Split.TEST]
-    patients = sorted({case.patient for case in usable}, key=lambda patient: lot(patient, "fold"))
+    patients = {case.patient for case in cases if case.split is not Split.TEST}
     if len(patients) < 2:
         raise LungNoduleError(f"Training needs two or more patients outside the test split, and has {len(patients)}.")
-    aside = set(patients[fold - 1 :: FOLDS]) if fold else {c.patient for c in usable if c.split is Split.VALIDATION}
-    if not 0 < len(aside) < len(patients):
-        aside = set(patients[::FOLDS])
-    return [case for case in usable if case.patient not in aside], [case for case in usable if case.patient in aside]
+    # By chance, a few patients may all fall on one side.
+    for divided in with_fold(cases, fold) if fold else cases, with_fold(cases, 1):
+        learning, validating = ([c for c in divided if c.split is split] for split in (Split.TRAIN, Split.VALIDATION))
+        if learning and validating:
+            break
+    return learning, validating
 
 
 def _describe(cases: Sequence[Case]) -> dict[str, int]:
