@@ -190,6 +190,25 @@ def test_spacing_in_the_wrong_unit(tmp_path, factor):
         ln.read_scan(save_image(tmp_path / "ct.nrrd", spacing=np.multiply((0.7, 0.8, 2.5), factor)))
 
 
+def test_centimetres_are_told_from_a_fine_crop(tmp_path, lidc_scan):
+    values = stored(lidc_scan)
+    with pytest.raises(ReadError, match="another unit"):
+        ln.read_scan(save_image(tmp_path / "cm.nii", values[::8, ::4, ::4], spacing=(0.328, 0.328, 2)))
+    crop = values[70:80, 290:400, 310:420]
+    assert np.array_equal(stored(ln.read_scan(save_image(tmp_path / "crop.nii", crop, (0.2, 0.2, 0.2)))), crop)
+
+
+@pytest.mark.parametrize(("shift", "cause"), [(1024, "intercept is missing"), (-1024, "applied twice")])
+def test_a_real_scan_with_a_wrong_intercept(tmp_path, lidc_scan, shift, cause):
+    with pytest.raises(ReadError, match=cause):
+        ln.read_scan(save_image(tmp_path / "ct.nii", stored(lidc_scan)[::4, ::4, ::4] + np.int16(shift), (3, 3, 10)))
+
+
+@pytest.mark.parametrize("level", [-1024, -850])
+def test_plain_air_or_lung_is_in_hu(tmp_path, level):
+    assert (ln.read_scan(save_image(tmp_path / "ct.nii", chest() * 0 + level)).array == level).all()
+
+
 @pytest.mark.parametrize(
     ("tags", "cause"),
     [

@@ -104,6 +104,14 @@ def test_an_xml_finds_its_converted_scan_however_it_was_turned(tmp_path, orienta
     assert ln.read_truth(xml, scan).nodules[0].mask == ln.read_truth(xml, source).nodules[0].mask
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_luna16s_files_are_trusted_to_lie_as_stored(tmp_path, sign):
+    items = slices(SeriesInstanceUID="1.2.3.4.5.6.7")
+    path = save_image(tmp_path / "1.2.3.4.5.6.7.mhd", chest()[:, ::-1, ::-1], direction=np.diag([sign, sign, 1]))
+    truth = ln.read_truth(save_xml(tmp_path / "a.xml", items), ln.read_scan(path))
+    assert np.array_equal(stored_labels(truth), nodule_voxels())
+
+
 def test_an_xml_of_another_scan_is_refused_by_name(tmp_path):
     xml = save_xml(tmp_path / "other.xml", slices())
     no_nodule = np.broadcast_to(chest()[0], chest().shape).copy()

@@ -59,14 +59,6 @@ class Volume:
         if self.array.shape != self.geometry.shape:
             raise LungNoduleError(f"An array of shape {self.array.shape} does not fit a {self.geometry.shape} grid.")
 
-    @classmethod
-    def from_stored(
-        cls, array: np.ndarray, source: Source, name: str = "scan", notices: tuple[str, ...] = ()
-    ) -> Volume:
-        """Turn an array on `source.geometry` upright, without interpolation."""
-        turn = source.geometry.reorientation()
-        return cls(np.ascontiguousarray(turn.apply(array)), source.geometry.reoriented(turn), source, name, notices)
-
     def to_stored(self, array: np.ndarray) -> np.ndarray:
         """A view of an upright array of this scan, laid on `source.geometry`."""
         return self.source.geometry.reorientation().undo(array)

@@ -85,16 +85,24 @@ def clear_padding(upright: np.ndarray) -> None:
             plane[outside & (plane == value)] = AIR_HU
 
 
-def check_spacing(geometry: Geometry, name: object) -> None:
-    """`geometry` is upright."""
+def check_spacing(geometry: Geometry, name: object, upright: np.ndarray | None = None) -> None:
+    """Refuse a spacing in the wrong unit. Centimetres can pass for a fine crop, unless the voxels show a whole body."""
     spacing = geometry.spacing
     width = (spacing * geometry.shape)[1:].max()
-    if spacing.min() < 0.1 or (spacing[1:].max() < 0.25 and width < 60) or spacing.min() > 6 or spacing.max() > 40:
+    is_tiny_body = width < 80 and spacing[1:].max() < 0.5 and upright is not None and _shows_a_body(upright)
+    if spacing.min() < 0.1 or spacing.max() > 40 or width > 1500 or is_tiny_body:
         text = " × ".join(f"{mm:.3g}" for mm in spacing[::-1])
         raise ReadError(
-            f"{name} has a voxel spacing of {text} mm, which makes it {width:,.4g} mm wide. "
+            f"{name} has a voxel spacing of {text} mm, which makes it {width:,.6g} mm wide. "
             "The spacing must be in millimetres, and seems to be in another unit."
         )
+
+
+def _shows_a_body(upright: np.ndarray) -> bool:
+    """Whether much tissue lies in the middle, and open air in the corners. The corners of a crop hold lung."""
+    plane = upright[len(upright) // 2]
+    corners = plane[_radius(*plane.shape) > 1.15]
+    return min(plane.shape) >= 96 and bool(np.mean(corners < -950) > 0.8 and np.mean(plane > -200) > 0.1)
 
 
 def check_values(upright: np.ndarray, name: object) -> None:
@@ -114,14 +122,12 @@ def _why_not_hu(values: np.ndarray) -> str:
         return float(np.mean((values > start) & (values <= stop)))
 
     span = f"its values run from {low:.4g} to {high:.4g}"
-    if low == high:
+    if low == high and low >= _DENSEST_LUNG_HU:
         return f"it is blank, with {low:g} in every voxel"
-    if high <= -990:
-        return "it holds nothing but air"
     if share(800, 1250) > 0.1 and share(-1020, _DENSEST_LUNG_HU) < 0.001:
         return "air lies near 0 and soft tissue near 1000. Its rescale intercept is missing, or it is an MR or PET scan"
     if low < _DENSEST_LUNG_HU:
-        if share(AIR_HU) < 0.5 and share(-200) < 0.02 and share(-990) > 0.01:
+        if share(AIR_HU) < 0.5 and share(-200) < 0.02 and share(-995, -900) > max(0.02, share(-900)):
             return "its tissue is as dark as air, as if the rescale intercept had been applied twice"
         if share(2000) > 0.1 and share(-1020, 200) < 0.1:
             return "its values are far too large, as if the rescale slope were wrong"

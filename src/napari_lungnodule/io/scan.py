@@ -164,6 +164,7 @@ def _build(
         acquired = turn.apply(slices)
     hounsfield.check_values(acquired, name)
     hounsfield.clear_padding(acquired)
+    hounsfield.check_spacing(geometry, name, acquired)
     if not stack.is_regular:
         stack.resample(slices, turn.undo(upright), lambda fraction: progress(0.5 + fraction / 2, "Resampling"))
     progress(1, "Reading slices")

@@ -23,7 +23,6 @@ Placed = tuple[Annotation, list[tuple[int, Contour]]]
 _ON_SLICE_MM = 0.15
 _LEAST_CONTRAST_HU = 45
 """About 99% of LIDC's scans pass this with their own outlines, and under 10% with misplaced ones."""
-_RENAME = "If it is the right scan, name the scan's file after its series UID"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +40,32 @@ def place(message: Message, scan: Volume) -> Placement:
     is_named = bool(message.series_uid and source.series_uid)
     if is_named and message.series_uid != source.series_uid:
         raise _foreign(message, scan, f"it names the series {message.series_uid[:64]}")
-    is_luna = is_named and source.path is not None and suffix_of(source.path) == ".mhd"
     if source.is_dicom:
-        return _on_stack(message, scan, Stack.of(source), is_named)
-    # A converter may have turned the rows and columns that the file counts in. LIDC's images lie upright or rotated
-    # by 180°, and outlines lie on nodules only in the right one of the two. LUNA16 keeps them as they were.
-    stored = source.geometry.reorientation()
-    turns = [(0,), (0, 1, 2)]
-    if stored.order == (0, 1, 2) and {1, 2} <= set(stored.flipped):
-        turns.reverse()
-    grids = [scan.geometry.reoriented(Reorientation((0, 1, 2), flipped)) for flipped in turns]
-    if is_luna and grids[0].reorientation(source.geometry).flipped in ((), (0,)):
-        return _on_stack(message, scan, Stack.of(Source(grids[0])), is_named)
-    options = [_on_stack(message, scan, Stack.of(Source(grid)), is_named) for grid in grids]
+        stacks = [Stack.of(source)]
+    else:
+        stacks = [Stack.of(Source(grid)) for grid in _possible_grids(scan, is_named)]
+    options = [_on_stack(message, scan, stack, is_named) for stack in stacks]
+    if is_named and len(options) == 1:
+        return options[0]
     contrasts = [_contrast(option, scan) for option in options]
     has_outlines = any(item.kind == "nodule" for session in message.sessions for item in session)
     if not is_named and has_outlines and max(contrasts) < _LEAST_CONTRAST_HU:
-        raise _foreign(message, scan, f"its outlines do not lie on nodules there. {_RENAME}")
+        advice = "" if source.is_dicom else ". If it is the right scan, name the scan's file after its series UID"
+        raise _foreign(message, scan, f"its outlines do not lie on nodules there{advice}")
     return options[int(np.argmax(contrasts))]
+
+
+def _possible_grids(scan: Volume, is_named: bool) -> list[Geometry]:
+    """How the DICOM slices of an image file may have lain, likeliest first.
+
+    A converter may have turned the rows and columns that the XML counts in. LIDC's images lie upright or rotated by
+    180°, and outlines lie on nodules only in the right one of the two. LUNA16 keeps them as they were.
+    """
+    grids = [scan.geometry.reoriented(Reorientation((0, 1, 2), flipped)) for flipped in [(0,), (0, 1, 2)]]
+    source = scan.source
+    as_stored = [grid for grid in grids if np.allclose(grid.direction[:, 1:], source.geometry.direction[:, 1:])]
+    is_luna = is_named and source.path is not None and suffix_of(source.path) == ".mhd"
+    return as_stored if as_stored and is_luna else sorted(grids, key=lambda grid: grid not in as_stored)
 
 
 def _foreign(message: Message, scan: Volume, cause: str) -> ReadError:
