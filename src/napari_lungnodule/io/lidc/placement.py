@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.errors import ReadError
 from ...core.formats import suffix_of
-from ...core.geometry import Point, Reorientation
+from ...core.geometry import Geometry, Point, Reorientation
 from ...core.mask import Mask
 from ...core.volume import Source, Volume
 from ..stacking import Stack
