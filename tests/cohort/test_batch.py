@@ -157,6 +157,22 @@ def test_a_scan_that_was_cut_off_is_not_listed_with_its_old_results(out, batch, 
     assert batch(min_confidence=0.123) == ["b"]
 
 
+def test_edits_of_the_cohorts_table_are_kept_beside_the_new_one(out, batch):
+    batch()
+    (out / "nodules.csv").write_text("my notes")
+    batch()
+    batch()
+    assert [file.read_text() for file in out.glob("*-edited-*")] == ["my notes"]
+    assert len(table(out, "nodules.csv")) == 2
+
+
+def test_a_run_that_cannot_start_leaves_the_tables(tmp_path, out, batch):
+    batch()
+    with pytest.raises(ln.LungNoduleError, match="not a device"):
+        run_batch(tmp_path / "in", out, Settings(min_confidence=0.123), device="gpu")
+    assert len(table(out, "nodules.csv")) == 2
+
+
 def test_a_folder_of_other_work_or_in_use_is_refused(tmp_path, out, batch):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/nodules.csv").write_text("mine")

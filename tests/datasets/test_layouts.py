@@ -38,6 +38,8 @@ def test_luna16_gives_exact_spheres_and_lungs_even_for_a_flipped_scan(tmp_path, 
     assert truth.findings.lungs[0, 0, [0, 20, 39]].tolist() == [1, 0, 2]
     assert cases[OTHER_UID].load().subjects == ()
     assert list(by_name(tmp_path / "subset0")) == [UID]
+    (tmp_path / "seriesuids.csv").write_text(f"{UID}\n")
+    assert list(by_name(tmp_path)) == [UID]
 
 
 def test_luna16_says_what_is_missing_or_misplaced(tmp_path, save):

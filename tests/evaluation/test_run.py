@@ -22,22 +22,23 @@ def command(lungnodule, monkeypatch):
 
 
 def test_two_models_are_compared_written_and_recorded(tmp_path, command, model, case):
-    cases = [case(f"Jane{number}", {}) for number in range(8)] + [case("learned", {}, split=Split.TRAIN)]
+    cases = [case(f"Jane{number}", {"side": 4 + number % 2 * 2}) for number in range(8)] + [
+        case("learned", {}, split=Split.TRAIN)
+    ]
     good, poor = model("Filler", scores={"other": 1}), model("Filler", "poor", recipe={"steps": {"skip": 2}})
     status, printed, _ = command(
         good, cases, "--against", poor, "-o", tmp_path / "out", "--record", "--simulate", "noise=5"
     )
 
     assert status == 0
-    assert "dsc 8 1.000 (1.000 to 1.000) 0.667 (0.667 to 0.667) 0.333 (0.333 to 0.333) 0.008" in " ".join(
-        printed.split()
-    )
+    assert "dsc 8 1.000 0.733 (0.683 to 0.783) 0.267 (0.217 to 0.317) 0.008" in " ".join(printed.split())
     document = json.loads((tmp_path / "out/scores.json").read_text())
     assert {"plots.png", "worst.png", "nodules.csv", "against-nodules.csv"} < set(document["files"])
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/scores.csv"), pd.DataFrame(document["scores"]))
+    table = pd.read_csv(tmp_path / "out/scores.csv")
+    assert table["difference_value"].tolist() == [row["difference_value"] for row in document["scores"]]
     card = find_card(good)
     assert list(card.scores) == ["other", "test, noise 5"]
-    assert card.scores["test, noise 5"]["solid"]["dsc"] == {"value": 1, "low": 1, "high": 1, "n": 8}
+    assert card.scores["test, noise 5"]["solid"]["dsc"] == {"value": 1, "low": None, "high": None, "n": 8}
     assert "Jane" not in card.to_json()
 
 

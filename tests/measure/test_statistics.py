@@ -34,6 +34,10 @@ def test_one_patient_gives_no_interval_and_missing_values_are_left_out():
     assert (estimate.value, estimate.interval) == (1.5, None)
 
 
+def test_three_of_three_claims_no_certainty():
+    assert mean_of([1, 1, 1], PATIENTS[:3]).interval is None
+
+
 def test_a_stratum_keeps_its_size():
     drawn = Bootstrap(PATIENTS[:3], PATIENTS).estimate(lambda weights: weights.sum(axis=1), PATIENTS[:3])
     assert set(drawn.resampled) == {3}

@@ -31,6 +31,10 @@ class Result:
     """How many this run analysed."""
     failures: dict[str, str] = field(default_factory=dict)
     """The cause, by the scan's name."""
+    kept: list[Path] = field(default_factory=list)
+    """Copies of the cohort's tables, made because someone had edited them."""
+    started: bool = False
+    """Whether workers were given any scan."""
 
 
 def run_batch(
@@ -63,9 +67,11 @@ def run_batch(
                     root, folder, plan.index.model_copy(update={"mixed": plan.index.mixed + mixed}), digest
                 )
                 atomic.write_text(folder / INDEX_FILE, plan.index.to_json())
-        finally:
-            # Also after Ctrl-C, so that the tables never describe results that have since been replaced.
-            result.counts = write_summary(folder, plan, settings, result.failures)
+        except BaseException:
+            if result.started:  # The tables must not describe results that have since been replaced.
+                write_summary(folder, plan, settings, result.failures)
+            raise
+        result.counts, result.kept = write_summary(folder, plan, settings, result.failures)
     return result
 
 
@@ -119,6 +125,7 @@ def _work(
         cluster = local_cluster(environments)
     task = partial(process, settings=settings, settings_digest=digest, device=device)
     with cluster as client:
+        result.started = True
         for job, answer in run_all(client, task, jobs, tick):
             outcome = answer or give_up(job, _killed(job))
             done += 1

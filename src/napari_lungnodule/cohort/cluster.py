@@ -34,6 +34,7 @@ _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
     # Dask would set these in this process too, and its eager trimming of the heap slows torch.
     "distributed.nanny.pre-spawn-environ": {},
 }
@@ -56,7 +57,8 @@ def local_workers(device: str, count: int | None, most: int) -> tuple[list[dict[
     room = min(MEMORY_LIMIT, psutil.virtual_memory().available)
     usual = min(CPU_COUNT, int(room / _WORKER_BYTES)) if device.lower() == "cpu" else len(gpus)
     count = max(1, min(count or usual, most))
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(max(1, CPU_COUNT // count)))
+    share = os.environ.get("OMP_NUM_THREADS") or str(max(1, CPU_COUNT // count))
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], share)
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} if gpus else {}) for n in range(count)], device
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from io import BytesIO
 from pathlib import Path
+from shutil import copy2
 from typing import Any
 
 import pandas as pd
@@ -14,13 +16,13 @@ import pandas as pd
 from ..datasets.paired import patient_in
 from ..evaluation.marks import NODULE, of_kinds, threshold_metrics
 from ..evaluation.metrics import ALL, GROUPS, Metric, Score, estimate_all
-from ..export import write_table
+from ..export import guard, write_table
 from ..io import atomic
 from ..measure.frames import Row, as_frame
 from ..measure.statistics import Bootstrap
 from ..measure.table import COLUMNS
 from ..report.page import environment
-from .layout import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, Record, Status
+from .layout import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, TABLES, Record, Status
 from .plan import Plan, Settings
 from .plots import cohort_figure, truth_figure
 
@@ -42,15 +44,22 @@ _MOST_LISTED = 200
 _TITLES = {"sensitivity": "Sensitivity", "dsc": "DSC", "false_marks_per_scan": "False marks a scan"}
 
 
-def write_summary(output: Path, plan: Plan, settings: Settings, failures: Mapping[str, str]) -> Counter[Status]:
-    """Returns how many scans have each status."""
+def write_summary(
+    output: Path, plan: Plan, settings: Settings, failures: Mapping[str, str]
+) -> tuple[Counter[Status], list[Path]]:
+    """Returns how many scans have each status, and the copies that keep someone's edits of the earlier tables."""
     scans, nodules, scored = _gather(plan, failures)
     counts = Counter(map(Status, scans["status"]))
     with atomic.replacing_in(output) as draft:
         write_table(scans, draft / SCANS_TABLE)
         write_table(nodules, draft / NODULES_TABLE)
         (draft / SUMMARY_FILE).write_text(_page(scans, nodules, scored, counts, settings), "utf-8")
-    return counts
+        guard.write_record(draft, corrected=False)
+        edited = {name for name in TABLES if (output / name).is_file()} - guard.recorded(output, TABLES)[0]
+        copies = {name: f"{Path(name).stem}-edited-{datetime.now():%Y%m%d-%H%M%S-%f}.csv" for name in sorted(edited)}
+        for name, copy in copies.items():
+            copy2(output / name, draft / copy)
+    return counts, [output / copy for copy in copies.values()]
 
 
 class _Gathering:

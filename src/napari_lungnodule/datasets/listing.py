@@ -72,9 +72,9 @@ class Listing:
         return self.ending(*IMAGE_SUFFIXES)
 
     def table(self, name: str) -> Path | None:
-        """A data set's CSV file: the shallowest of that name, else the one beside the root or in a sister folder."""
+        """A data set's CSV file: the shallowest of that name, else one beside the root or in its sister CSVFILES."""
         inside = [file for file in self.ending(".csv") if file.name.lower() == name.lower()]
-        near = inside or [*self.root.parent.glob(name), *sorted(self.root.parent.glob(f"*/{name}"))]
+        near = inside or [*self.root.parent.glob(name), *sorted(self.root.parent.glob(f"*[Cc][Ss][Vv]*/{name}"))]
         return min(near, key=lambda file: len(file.parts), default=None)
 
 

@@ -32,8 +32,15 @@ def luna16_cases(listing: Listing) -> list[Case]:
         return []
     exclusions = listing.table("annotations_excluded.csv")
     nodules, excluded = read_spheres(annotations), read_spheres(exclusions) if exclusions else {}
+    # A scan without a row is free of nodules only if it is one of LUNA16's.
+    if listed := listing.table("seriesuids.csv"):
+        members = {row["seriesuid"] for row in read_rows(listed, ["seriesuid"], headless=True)}
+    else:
+        members = set() if scans.keys().isdisjoint([*nodules, *excluded]) else set(scans)
     cases = []
     for uid, scan in scans.items():
+        if uid not in members:
+            continue
         ignored = tuple(excluded.get(uid, ()))
         load = partial(_load, scan, annotations, nodules.get(uid, []), ignored, lungs.get(uid))
         files = tuple(filter(None, [scan, annotations, exclusions, lungs.get(uid)]))

@@ -41,12 +41,12 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The 95% percentile interval. One patient gives none."""
+        """The 95% percentile interval. None from one patient, or where resamples agree, as for 7 found of 7."""
         defined = self.resampled[~np.isnan(self.resampled)]
         if self.patients < 2 or not defined.size:
             return None
         low, high = np.percentile(defined, _PERCENTILES).tolist()
-        return low, high
+        return None if np.isclose(low, high, 0, 1e-12) else (low, high)
 
 
 class Bootstrap:

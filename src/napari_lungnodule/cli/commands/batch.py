@@ -51,6 +51,8 @@ def command(
         )
     for name, cause in list(result.failures.items())[:_MOST_FAILURES_SHOWN]:
         say(f"Failed: {name}: {cause}", error=True)
+    for copy in result.kept:
+        say(f"Note: Your edits of the earlier table are kept in {copy}.", error=True)
     counts = ", ".join(f"{result.counts[status]} {status}" for status in Status if result.counts[status])
     say(f"Scans: {counts}. This run analysed {result.analysed}.")
     say(f"See {output / SUMMARY_FILE}, and {SCANS_TABLE} beside it.")
