@@ -11,8 +11,8 @@ from filelock import FileLock
 import napari_lungnodule as ln
 from napari_lungnodule import pipeline
 from napari_lungnodule.cohort.batch import Settings, run_batch
-from napari_lungnodule.cohort.layout import list_scans
 from napari_lungnodule.core.findings import State
+from napari_lungnodule.io.batch_folder import list_scans
 from napari_lungnodule.models.catalog import find_card
 
 

@@ -1,1 +1,1 @@
-"""Analysing every scan under a folder, on Dask. `layout` says what a batch leaves behind, and is quick to import."""
+"""Analysing every scan under a folder, on Dask. `batch.run_batch` is the way in."""

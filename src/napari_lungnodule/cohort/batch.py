@@ -15,8 +15,8 @@ from filelock import FileLock, Timeout
 from ..core.errors import WriteError
 from ..core.progress import Progress, part, silent
 from ..io import atomic
+from ..io.batch_folder import INDEX_FILE, Status
 from ..io.files import absolute
-from .layout import INDEX_FILE, Status
 from .plan import Job, Plan, Settings, make_plan, read_index
 from .summary import write_summary
 

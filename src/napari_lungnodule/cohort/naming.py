@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..core.formats import IMAGE_SUFFIXES, stem_of
 from ..datasets.paired import patient_in
-from .layout import Entry
+from ..io.batch_folder import Entry
 from .sources import Source
 
 _LONGEST = 80

@@ -12,11 +12,21 @@ from .. import __version__
 from ..core.errors import ReadError, WriteError
 from ..core.progress import Progress, part, silent
 from ..export import guard
+from ..io.batch_folder import (
+    INDEX_FILE,
+    REVIEW_FILE,
+    SCANS_FOLDER,
+    SUMMARY_FILE,
+    TABLES,
+    Index,
+    Record,
+    Status,
+    scan_folder,
+)
 from ..io.files import reading
 from ..models.card import WEIGHTS_FILE
 from ..models.catalog import SHIPPED, Card, find_card
 from ..models.choices import DEFAULTS, Stage
-from .layout import INDEX_FILE, REVIEW_FILE, SCANS_FOLDER, SUMMARY_FILE, TABLES, Index, Record, Status, scan_folder
 from .naming import entries_for, short_digest
 from .sources import Source, find_sources
 

@@ -18,11 +18,11 @@ from ..evaluation.marks import NODULE, of_kinds, threshold_metrics
 from ..evaluation.metrics import ALL, GROUPS, Metric, Score, estimate_all
 from ..export import guard, write_table
 from ..io import atomic
+from ..io.batch_folder import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, TABLES, Record, Status
 from ..measure.frames import Row, as_frame
 from ..measure.statistics import Bootstrap
 from ..measure.table import COLUMNS
 from ..report.page import environment
-from .layout import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, TABLES, Record, Status
 from .plan import Plan, Settings
 from .plots import cohort_figure, truth_figure
 

@@ -19,6 +19,7 @@ from ..evaluation.marks import FALSE_MARK, NODULE, mark_rows
 from ..export import CorrectedWork, check_results, write_results
 from ..export.results import NODULES, TABLE
 from ..io import atomic
+from ..io.batch_folder import INDEX_FILE, RECORD_FILE, REVIEW_FILE, Record, Status
 from ..io.dicom.choice import SeveralScans
 from ..io.dicom.series import NotAVolume
 from ..io.discovery import find_scans, scans_among
@@ -32,7 +33,6 @@ from ..measure.comparison import match
 from ..measure.lung_rads import scan_category
 from ..measure.table import nodule_row
 from ..review.results import read_results
-from .layout import INDEX_FILE, RECORD_FILE, REVIEW_FILE, Record, Status
 from .plan import Job, Settings, result_stamps
 from .sources import Source
 

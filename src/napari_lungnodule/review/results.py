@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cohort.layout import REVIEW_FILE
 from ..core.findings import Findings, Origin
 from ..core.formats import Extra
 from ..core.ratings import SCALES
 from ..core.volume import Volume
 from ..export import CorrectedWork, guard, write_results
 from ..export.results import COMPARISON, LUNGS, NODULES, TABLE
+from ..io.batch_folder import REVIEW_FILE
 from ..io.files import reading
 from ..io.findings import read_findings
 from ..io.review_file import write_review

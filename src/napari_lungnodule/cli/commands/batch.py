@@ -42,7 +42,7 @@ def command(
     models = options.chosen_models(pipeline, lungs, detector, segmenter, classifier)
 
     from ...cohort.batch import Settings, run_batch
-    from ...cohort.layout import SCANS_TABLE, SUMMARY_FILE, Status
+    from ...io.batch_folder import SCANS_TABLE, SUMMARY_FILE, Status
 
     settings = Settings(models, min_confidence, tuple(extra or ()), identify)
     with progress_bar() as progress:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
-from ...cohort.layout import BatchScan
 from ...core.errors import LungNoduleError
 from ...core.formats import Extra
 from ...core.volume import Volume
+from ...io.batch_folder import BatchScan
 from ...review import worklist
 from ...review.opening import Opened
 from ..commands import Commands, with_key
