@@ -1,5 +1,6 @@
 """One window serves the whole run, since opening one takes seconds. Each test gets a new dock in it."""
 
+import gc
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -68,7 +69,9 @@ def window(qapp):
 
     viewer = napari.Viewer()
     viewer.window.resize(1100, 640)
+    gc.freeze()  # napari collects garbage whenever a layer goes.
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 

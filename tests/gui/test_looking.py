@@ -5,7 +5,7 @@ from qtpy.QtGui import QColor, QImage
 
 from napari_lungnodule.gui.layers import colour
 from napari_lungnodule.gui.links import Role, to_world
-from napari_lungnodule.models.choices import Stage
+from napari_lungnodule.models.choices import DEFAULTS, Stage
 
 
 def same_view(one, other):
@@ -73,13 +73,19 @@ def test_the_readout_gives_the_hu_under_the_cursor(analysed, small):
     assert analysed.dock.panes.overlay.readout() == f"{small.scan.array[30, 70, 50]} HU"
 
 
-def test_several_models_stand_side_by_side_with_their_scores(analysed):
+def test_several_models_stand_side_by_side_with_their_scores(analysed, models):
     user, table = analysed, analysed.dock.compare.table
-    user.dock.analysis.choose(user.dock.analysis.models | {Stage.SEGMENTER: "unet"}, "cpu")
+    pickers = user.dock.models
+    pickers.stages[Stage.DETECTOR].native.setCurrentText("none: segmenter searches")
+    pickers.device.value = "cpu"
+    assert pickers.preset.value == "own choice"
     user.press(user.dock.run.analyze)
     cells = [[table.item(row, column).text() for column in range(table.columnCount())] for row in range(2)]
     scores = ["0.60", "1", *["1.00 / 1.00"] * 3, "missed", "missed"]
-    assert cells == [["default", *scores], ["unet", *scores]]
+    assert cells == [["default", *scores], ["no detector", *scores]]
+    assert (models.calls[-1]["detector"], models.calls[-1]["device"]) == (None, "cpu")
+    pickers.preset.value = "default"
+    assert user.dock.analysis.models == DEFAULTS
     user.press(user.dock.view.side_by_side)
     table.item(0, 0).setCheckState(Qt.CheckState.Checked)
     assert [pane.overlay.title for pane in user.dock.panes.shown] == ["Ground truth", "default"]

@@ -8,10 +8,10 @@ import pytest
 from qtpy.QtCore import Qt
 
 from napari_lungnodule import read_findings, read_scan
-from napari_lungnodule.cohort.layout import Entry, Index, Record
 from napari_lungnodule.core.findings import State
 from napari_lungnodule.export import write_results
 from napari_lungnodule.gui import dialogs
+from napari_lungnodule.io.batch_folder import Entry, Index, Record
 from napari_lungnodule.io.review_file import read_review
 
 
@@ -63,6 +63,7 @@ def test_a_results_folder_is_replaced_unasked_only_by_its_own_review(analysed, s
         user.choose(user.dock.export.export, "Masks")
     assert (labels_of(folder / "nodules.nii.gz", small.scan), asked) == ([3, 8], [])
     user.drop(small.folder)
+    user.press(user.dock.run.analyze)
     user.choose(user.dock.export.export, "Masks")
     assert (labels_of(folder / "nodules.nii.gz", small.scan), len(asked)) == ([3, 8], 1)
 
@@ -97,6 +98,18 @@ def test_unsaved_work_is_offered_back_and_newer_work_does_not_replace_it(analyse
     assert (user.findings.nodules[0].state, user.space.case.path) == (State.REJECTED, None)
     user.answer(user.dock.offer, "Restore")
     assert user.findings.nodules[0].state is State.ACCEPTED
+
+
+def test_a_new_dock_offers_back_the_last_sitting_with_its_scan(analysed, autosave_folder):
+    user = analysed
+    user.key("N")
+    user.close_dock()
+    user.viewer.layers.clear()
+    user.open_dock()
+    assert "synthetic-chest" in user.dock.offer.text.text()
+    user.answer(user.dock.offer, "Restore")
+    assert user.table()["Match"][0] == "rejected"
+    assert list(autosave_folder.iterdir()) == [user.space.case.autosave.path]
 
 
 def test_work_that_cannot_be_autosaved_stays_open(analysed, other_patient, autosave_folder):
@@ -146,7 +159,6 @@ def test_the_worklist_steps_through_a_batch_and_remembers(user, batch, small):
     panel = user.dock.worklist
     user.drop(batch)
     assert user.table()["Conf."][:4] == ["0.90", "0.80", "0.70", "0.60"]
-    user.key("J")
     user.key("N")
     panel.done.click()
     assert user.findings.scan.name == "b"  # It was read ahead.

@@ -72,8 +72,7 @@ class Commands(QObject):
     def show_selected(self) -> None:
         workspace = self._workspace
         if (pair := workspace.selected) and (case := workspace.case):
-            findings = case.review.findings if pair.found or case.truth is None else case.truth
-            go_to(workspace.viewer, pair.nodule, findings)
+            go_to(workspace.viewer, pair.nodule, case.findings_of(pair))
 
     def step(self, by: int) -> None:
         if keys := [key_of(pair) for pair in self.order()]:

@@ -36,12 +36,16 @@ def choose_series(series: Sequence[Series], parent: QWidget | None = None) -> st
 def wait_for(work: Callable[[Progress], Result], title: str) -> Result:
     """Run a job behind a progress dialog, for callers that napari expects a result from."""
     dialog = QProgressDialog(title, "Cancel", 0, 100, QApplication.activeWindow())
-    jobs, results, errors = Jobs(dialog), [], []
+    results: list[Result] = []
+    errors: list[str] = []
+    jobs = Jobs(dialog)
     job = jobs.start(work, results.append, title, Lane.FILES, errors.append)
 
     def show() -> None:
         dialog.setLabelText(job.step)
-        dialog.setValue(int(99 * job.fraction)) if jobs.running else dialog.accept()
+        dialog.setValue(int(99 * job.fraction))
+        if not jobs.running:
+            dialog.accept()
 
     jobs.progressed.connect(show)
     dialog.exec()

@@ -39,8 +39,8 @@ def scan_from_layer(layer: Image) -> Volume:
 
 def _same_voxels(ours: np.ndarray, theirs: np.ndarray) -> bool:
     """In any order of axes, and whatever the padding. If not, the layer was changed since it was read."""
-    means = (np.mean([np.clip(plane, -1000, 1000).mean() for plane in array]) for array in (ours, theirs))
-    return sorted(ours.shape) == sorted(theirs.shape) and bool(np.isclose(*means, atol=0.5))
+    one, other = (np.mean([np.clip(plane, -1000, 1000).mean() for plane in array]) for array in (ours, theirs))
+    return sorted(ours.shape) == sorted(theirs.shape) and bool(abs(one - other) < 0.5)
 
 
 def _from_metadata(layer: Image, shape: tuple[int, ...]) -> Geometry | None:

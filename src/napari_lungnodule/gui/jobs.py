@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -81,8 +81,7 @@ class Jobs(QObject):
         self._timer = QTimer(self)
         self._timer.setInterval(10)
         self._timer.timeout.connect(self._deliver)
-        running = self.running
-        self.destroyed.connect(lambda: [job.cancel() for job in running])
+        self.destroyed.connect(partial(_cancel_all, self.running))
 
     @property
     def shown(self) -> Job | None:
@@ -105,15 +104,11 @@ class Jobs(QObject):
 
     def cancel(self) -> None:
         """Cancel the jobs that the user can see."""
-        for job in self.running:
-            if job.step:
-                job.cancel()
+        _cancel_all(job for job in self.running if job.step)
         self._deliver()
 
     def cancel_lane(self, lane: Lane) -> None:
-        for job in self.running:
-            if job.lane is lane:
-                job.cancel()
+        _cancel_all(job for job in self.running if job.lane is lane)
 
     def _deliver(self) -> None:
         while job := next((job for job in self.running if job.finished or job.cancelled), None):
@@ -132,6 +127,11 @@ class Jobs(QObject):
         if not self.running:
             self._timer.stop()
         self.progressed.emit()
+
+
+def _cancel_all(jobs: Iterable[Job], *_: object) -> None:
+    for job in jobs:
+        job.cancel()
 
 
 @cache

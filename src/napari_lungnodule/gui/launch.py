@@ -38,8 +38,7 @@ def open_window(paths: Iterable[str | os.PathLike[str]] = ()) -> tuple[Viewer, N
 
     viewer = napari.Viewer(title="Lung Nodule")
     dock = nodule_dock(viewer)
-    window = dock.window()
-    if window.width() < _ROOMY:
+    if (window := dock.window()) is not None and window.width() < _ROOMY:
         window.showMaximized()
     dock.sources.open(files)
     return viewer, dock

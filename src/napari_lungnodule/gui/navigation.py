@@ -48,7 +48,7 @@ def show_whole(viewer: ViewerModel, scan: Volume) -> None:
     shown = list(scan_order(viewer)[1:])
     viewer.dims.point = (*viewer.dims.point[:-3], *middle)
     viewer.scene.camera.center = tuple(middle[shown])
-    viewer.scene.camera.zoom = 0.97 * min(viewer.canvas.size / (scan.geometry.shape * scan.geometry.spacing)[shown])
+    viewer.scene.camera.zoom = 0.97 * min(viewer.canvas.size / (scan.geometry.spacing * scan.geometry.shape)[shown])
 
 
 def go_to(viewer: ViewerModel, nodule: Nodule, findings: Findings) -> None:

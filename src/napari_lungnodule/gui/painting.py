@@ -19,6 +19,9 @@ from .layers import findings_layer, label_array, lungs_layer
 from .links import Role, link_of
 from .workspace import Workspace
 
+_NOWHERE = Box.between(0, 0)
+_PLANES = 4
+
 
 class Painting(QObject):
     def __init__(self, workspace: Workspace) -> None:
@@ -49,7 +52,7 @@ class Painting(QObject):
     def take_everything(self) -> None:
         """Take in changes that raise no event, such as those made from the console."""
         for role in self._workspace.layers.keys() & {Role.NODULES, Role.LUNGS}:
-            self._strokes[role] = self._workspace.review.findings.scan.geometry.box
+            self._strokes[role] = self._unknown_changes(role)
         self.take_strokes()
 
     def take_strokes(self, *_: Any) -> None:
@@ -57,7 +60,7 @@ class Painting(QObject):
         while self._strokes:
             role, box = self._strokes.popitem()
             layer = workspace.layers.get(role)
-            if layer is None or layer.data.shape != workspace.review.findings.scan.geometry.shape:
+            if box.is_empty or layer is None or layer.data.shape != workspace.review.findings.scan.geometry.shape:
                 continue
             values = np.array(layer.data[box.slices])
             if role is Role.LUNGS:
@@ -69,6 +72,19 @@ class Painting(QObject):
                 if label != layer.selected_label:
                     workspace.say(f"That stroke starts nodule {label}.")
                 workspace.select([label])
+
+    def _unknown_changes(self, role: Role) -> Box:
+        """Compared a few planes at a time, so that a long scan is never copied."""
+        data, findings = self._workspace.layers[role].data, self._workspace.review.findings.shown()
+        whole, changed = findings.scan.geometry.box, _NOWHERE
+        for start in range(0, len(data), _PLANES) if data.shape == whole.shape else ():
+            slab = Box((start, 0, 0), (start + _PLANES, *whole.stop[1:])) & whole
+            differs = data[slab.slices] != (
+                findings.labels(slab) if role is Role.NODULES else _lungs_in(findings, slab)
+            )
+            if differs.any():
+                changed |= Box.bounding(differs).shifted(slab.start)
+        return changed
 
     def _follow_case(self) -> None:
         self._bindings.close()
@@ -104,8 +120,7 @@ class Painting(QObject):
     def _show(self, change: Change) -> None:
         workspace, findings = self._workspace, self._workspace.review.findings
         if change.lungs and (lungs := workspace.layers.get(Role.LUNGS)) is not None:
-            box = change.lungs
-            _redraw(lungs, [box], lambda box: 0 if findings.lungs is None else findings.lungs[box.slices])
+            _redraw(lungs, [change.lungs], partial(_lungs_in, findings))
         if findings.nodules or Role.NODULES in workspace.layers:
             self._show_nodules(self.layer(Role.NODULES), findings)
         workspace.refresh()
@@ -140,7 +155,8 @@ def share_history(layer: Labels, workspace: Workspace, until: ExitStack) -> None
     until.callback(restore)
 
 
-_NOWHERE = Box.between(0, 0)
+def _lungs_in(findings: Findings, box: Box) -> np.ndarray | int:
+    return 0 if findings.lungs is None else findings.lungs[box.slices]
 
 
 def _masks(findings: Findings) -> dict[int, Mask]:

@@ -149,7 +149,7 @@ class SideBySide(QObject):
         return False
 
     def _follow_case(self) -> None:
-        self.runs, self._hidden_truth = [], False
+        self.runs = []
 
     def _watch(self, viewer: ViewerModel, canvas: QtViewer) -> None:
         canvas.canvas.native.installEventFilter(self)
@@ -185,17 +185,13 @@ class SideBySide(QObject):
             self._linking = before
 
     def _subject(self) -> Subject:
-        nodule = self._workspace.nodule
-        return (nodule, self._workspace.review.findings) if nodule else self._missed()
+        pair, case = self._workspace.selected, self._workspace.case
+        return (pair.nodule, case.findings_of(pair)) if pair and case else None
 
     def _outlined(self) -> Outlined:
         case, layers = self._workspace.case, self._workspace.layers
         drawn = {Role.TRUTH: case.truth, Role.NODULES: case.review.findings} if case else {}
         return [(each, role) for role, each in drawn.items() if each and role in layers and layers[role].visible]
-
-    def _missed(self) -> Subject:
-        pair, case = self._workspace.selected, self._workspace.case
-        return (pair.nodule, case.truth) if pair and case and case.truth else None
 
     def _close(self) -> None:
         self.wanted, self.runs = False, []

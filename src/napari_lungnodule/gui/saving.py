@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from napari.layers import Labels
@@ -65,7 +66,7 @@ class Saving(QObject):
         def done(review: Path | export.CorrectedWork) -> None:
             if isinstance(review, Path):
                 case.saved(work, review)
-                then() if then else self._workspace.say(f"Saved {folder}.")
+                (then or partial(self._workspace.say, f"Saved {folder}."))()
             elif dialogs.confirm(self._window, str(review), "Replace"):
                 start(overwrite=True)
 

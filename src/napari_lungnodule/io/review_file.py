@@ -20,18 +20,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from ..core.box import Box, Index
 from ..core.errors import ReadError
 from ..core.findings import Findings, Mark, Nodule, NoduleType, Origin, Reading, State
-from ..core.formats import REVIEW_SUFFIX as SUFFIX
 from ..core.geometry import Geometry
 from ..core.mask import Mask
 from ..core.progress import Progress, silent
 from ..core.ratings import SCALES
 from ..core.volume import Volume
 from . import limits
-from .atomic import replacing
+from .atomic import write_text
 from .files import PathLike, absolute, on_disk, reading
 from .scan import read_scan
-
-__all__ = ["SUFFIX", "fingerprint", "read_review", "review_header", "review_scan", "same_scan", "write_review"]
 
 _FORMAT, _VERSION = "lungreview", 1
 _MAX_BYTES = 256 * 2**20
@@ -140,11 +137,22 @@ def same_scan(one: Volume, other: Volume) -> bool:
 
 def write_review(findings: Findings, path: PathLike, truth: Path | None = None) -> None:
     """Write all findings, hidden and rejected ones too. `truth` is the file that they were compared with."""
-    path, scan = absolute(path), findings.scan
-    document = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "scan": {
+    ReviewWriter().write(findings, path, truth)
+
+
+class ReviewWriter:
+    """For writing one review again and again. The lung mask, which takes longest, is encoded only when it is new."""
+
+    def __init__(self) -> None:
+        self._lungs: np.ndarray | None = None
+        self._encoded: dict[int, Any] | None = None
+
+    def write(self, findings: Findings, path: PathLike, truth: Path | None = None) -> None:
+        path, scan = absolute(path), findings.scan
+        if findings.lungs is not self._lungs:
+            self._encoded = None if findings.lungs is None else _encode_lungs(findings.lungs)
+            self._lungs = findings.lungs
+        header = {
             "name": scan.name,
             "series_uid": scan.source.series_uid,
             "fingerprint": fingerprint(scan),
@@ -152,13 +160,10 @@ def write_review(findings: Findings, path: PathLike, truth: Path | None = None) 
             "affine": scan.geometry.affine.tolist(),
             "place": _place(scan.source.path, path),
             "truth": _place(truth, path),
-        },
-        **{name: getattr(findings, name) for name in _Review.model_fields if name not in ("scan", "lungs")},
-        "lungs": None if findings.lungs is None else _lung_masks(findings.lungs),
-    }
-    text = json.dumps(document, default=_plain, allow_nan=False)
-    with replacing(path) as temporary:
-        temporary.write_text(text, "ascii")
+        }
+        fields = {name: getattr(findings, name) for name in _Review.model_fields}
+        document = {"format": _FORMAT, "version": _VERSION, **fields, "scan": header, "lungs": self._encoded}
+        write_text(path, json.dumps(document, default=_plain, allow_nan=False))
 
 
 def read_review(path: PathLike, scan: Volume) -> Findings:
@@ -220,9 +225,9 @@ def _findings(review: _Review, scan: Volume) -> Findings:
         return Mask.of(np.unpackbits(np.frombuffer(bits, np.uint8), count=count).reshape(box.shape), box.start)
 
     def nodule(stored: _Nodule) -> Nodule:
-        readings = tuple(Reading(**dict(each) | {"mask": mask(each.mask)}) for each in stored.readings)
+        readings = tuple(Reading(each.reader, mask(each.mask), each.ratings, each.name) for each in stored.readings)
         outlines = {name: mask(outline) for name, outline in stored.outlines.items()}
-        decoded = {"mask": mask(stored.mask), "outlines": outlines, "readings": readings}
+        decoded: dict[str, Any] = {"mask": mask(stored.mask), "outlines": outlines, "readings": readings}
         return Nodule(geometry=scan.geometry, **dict(stored) | decoded)
 
     nodules, lungs = tuple(map(nodule, review.nodules)), None
@@ -233,15 +238,20 @@ def _findings(review: _Review, scan: Volume) -> Findings:
         for value, stored in review.lungs.items():
             side = mask(stored)
             np.copyto(lungs[side.box.slices], value, where=side.array)
-    decoded = {"scan": scan, "nodules": nodules, "deleted": tuple(map(mask, review.deleted)), "lungs": lungs}
+    decoded: dict[str, Any] = {
+        "scan": scan,
+        "nodules": nodules,
+        "deleted": tuple(map(mask, review.deleted)),
+        "lungs": lungs,
+    }
     return Findings(**dict(review) | decoded)
 
 
-def _lung_masks(lungs: np.ndarray) -> dict[int, Mask]:
+def _encode_lungs(lungs: np.ndarray) -> dict[int, Any]:
     box = Box.bounding(lungs)
     used = lungs[box.slices]
-    masks = {value: Mask.of(used == value, box.start) for value in range(1, int(used.max(initial=0)) + 1)}
-    return {value: mask for value, mask in masks.items() if mask}
+    masks = ((value, Mask.of(used == value, box.start)) for value in range(1, int(used.max(initial=0)) + 1))
+    return {value: _plain(mask) for value, mask in masks if mask}
 
 
 def _place(target: Path | None, review: Path) -> dict[str, str | None] | None:

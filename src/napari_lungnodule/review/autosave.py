@@ -13,8 +13,9 @@ from platformdirs import user_data_path
 
 from ..core.errors import LungNoduleError
 from ..core.findings import Findings
+from ..core.formats import REVIEW_SUFFIX
 from ..core.volume import Volume
-from ..io.review_file import SUFFIX, fingerprint, write_review
+from ..io.review_file import ReviewWriter, fingerprint
 from .review import Change, Review
 
 _DELAY_S = 0.3
@@ -28,7 +29,7 @@ def autosave_folder() -> Path:
 def unsaved(scan: Volume | None = None) -> list[Path]:
     """The autosaved reviews of one scan or of all, the newest first."""
     written = {}
-    for path in autosave_folder().glob(f"{fingerprint(scan) if scan else '[!.]'}*{SUFFIX}"):
+    for path in autosave_folder().glob(f"{fingerprint(scan) if scan else '[!.]'}*{REVIEW_SUFFIX}"):
         with suppress(OSError):
             written[path] = path.stat().st_mtime
     return sorted(written, key=written.__getitem__, reverse=True)
@@ -44,6 +45,7 @@ class Autosave:
         self._review, self._truth_path = review, truth_path
         self._written = review.findings
         self._timer: threading.Timer | None = None
+        self._writer = ReviewWriter()
         self._lock = threading.Lock()
         review.listeners.append(self._schedule)
 
@@ -90,8 +92,8 @@ class Autosave:
             return
         folder = autosave_folder()
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        self.path = self.path or folder / f"{fingerprint(findings.scan)}-{uuid4().hex[:8]}{SUFFIX}"
-        write_review(findings, self.path, self._truth_path())
+        self.path = self.path or folder / f"{fingerprint(findings.scan)}-{uuid4().hex[:8]}{REVIEW_SUFFIX}"
+        self._writer.write(findings, self.path, self._truth_path())
 
     def _remove(self) -> None:
         if self.path:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.findings import Findings
 from ..core.volume import Volume
+from ..measure.comparison import Pair
 from .autosave import Autosave
 from .review import Review
 
@@ -38,6 +39,10 @@ class Case:
         """Whether anyone has looked. Until then nothing is missed, and the scan has no category."""
         findings = self.review.findings
         return bool(findings.nodules or findings.models or findings.deleted)
+
+    def findings_of(self, pair: Pair) -> Findings:
+        """Those that a row's nodule is from: the truth where it was missed."""
+        return self.review.findings if pair.found or self.truth is None else self.truth
 
     def take_results(self, name: str, results: Findings) -> None:
         self.runs[name] = replace(results.shown(), lungs=None)

@@ -27,10 +27,10 @@ def included(mask: Mask, scan: Volume, click: Index) -> Mask:
         raise EditError("That point is already inside the nodule.")
     if gap > REACH_MM:
         raise EditError(f"Click within {REACH_MM:.0f} mm of the selected nodule, or use Add for a new one.")
-    reach = min(2 * gap + 6, REACH_MM)
+    reach = min(2 * gap + 3, REACH_MM)
     seed = hu[distance == 0].item()
     lung = np.percentile(hu[distance <= REACH_MM], 10)
-    alike = hu >= (seed + lung) / 2 if seed - lung > _EDGE_HU else distance <= gap / 2
+    alike = hu >= (2 * seed + lung) / 3 if seed - lung > _EDGE_HU else distance <= gap / 2
     tissue = alike & ~inside & (distance <= reach + scan.geometry.spacing.max())
     share = _walk(tissue, (distance <= gap / 2) & (np.abs(hu - seed) < _EDGE_HU), distance > reach, hu, scan)
     added = _part_at(share > 0.5, distance == 0)

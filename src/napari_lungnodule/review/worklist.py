@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ..cohort.layout import INDEX_FILE, BatchScan, Record, Status, list_scans
 from ..core.errors import ReadError
 from ..core.progress import Progress, silent
+from ..io.batch_folder import INDEX_FILE, BatchScan, Record, Status, list_scans
 from ..io.review_file import read_review
 from ..io.scan import read_scan
 from ..io.truth import find_truth
@@ -35,7 +35,7 @@ def load(entry: BatchScan, progress: Progress = silent) -> Opened:
     if entry.review.exists():
         path, findings = entry.review, read_review(entry.review, scan)
     else:
-        models = getattr(Record.read(entry.folder), "models", None) or {"segmenter": "not recorded"}
+        models = Record.read(entry.folder).models or {"segmenter": "another tool"}
         path, findings = entry.folder, replace(read_results(entry.folder, scan), models=models)
     opened = with_truth(Opened(path, scan, True, review=findings), find_truth(scan))
     scan_category(findings)  # Measures every nodule now, so that the table need not.

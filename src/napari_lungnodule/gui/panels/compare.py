@@ -54,6 +54,7 @@ class ComparePanel(QWidget):
         )
         column(row(self.level, self.least, use), self.table, self.hint, parent=self, margin=5)
         workspace.changed.connect(self._follow)
+        workspace.case_shown.connect(self._list_runs)
         self._offer_levels(None)
 
     def _follow(self) -> None:

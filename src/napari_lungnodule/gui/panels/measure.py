@@ -40,7 +40,7 @@ class MeasurePanel(QWidget):
 
     def _show(self) -> None:
         pair, case = self._workspace.selected, self._workspace.case
-        findings = (case.review.findings if pair.found else case.truth) if pair and case else None
+        findings = case.findings_of(pair) if pair and case else None
         texts = _describe(pair, findings) if pair and findings else {}
         for name, value in self.values.items():
             value.setText(texts.get(name) or "–")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from qtpy.QtWidgets import QGridLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QLineEdit, QWidget
 
 from ...core.findings import NoduleType
 from ...core.ratings import SCALES
 from ..workspace import Workspace
-from .widgets import column, combo, label
+from .widgets import column, combo, form
 
 # Each of LIDC's scales: its title, and the names that LIDC gives its steps.
 _SCALES = {
@@ -33,26 +33,20 @@ class RatePanel(QWidget):
             workspace.handler(lambda: workspace.review.set_type(workspace.label(), _TYPES[self.type.currentIndex()]))
         )
         self.ratings = {}
-        fields = [("Type", self.type)]
+        fields = {"Type": self.type}
         for name, (title, *steps) in _SCALES.items():
             choices = [f"{value} {step}".strip() for value, step in zip(range(1, SCALES[name] + 1), steps, strict=True)]
             self.ratings[name] = widget = combo(f"Your rating, on LIDC's scale of {title.lower()}", ["–", *choices])
             widget.activated.connect(workspace.handler(self._set_ratings))
-            fields.append((title, widget))
+            fields[title] = widget
         self.note = QLineEdit()
         self.note.setPlaceholderText("Note")
         self.note.textEdited.connect(
             workspace.handler(lambda: workspace.review.set_note(workspace.label(), self.note.text()))
         )
         self.note.returnPressed.connect(self.note.clearFocus)
-        grid = QGridLayout()
-        grid.setVerticalSpacing(2)
-        for index, (title, widget) in enumerate(fields):
-            line, side = divmod(index, 2)
-            widget.setStyleSheet("QComboBox { padding: 1px 6px; min-height: 0; }")
-            grid.addWidget(label(title, quiet=True), line, 2 * side)
-            grid.addWidget(widget, line, 2 * side + 1)
-        column(grid, self.note, None, parent=self, margin=5)
+        self.setStyleSheet("QComboBox { padding: 1px 6px; min-height: 0; }")
+        column(form(fields, 2), self.note, None, parent=self, margin=5)
         workspace.changed.connect(self._show)
         workspace.selection_changed.connect(self._show)
         self._show()

@@ -89,7 +89,7 @@ class NoduleModel(QAbstractTableModel):
 
     def _findings_of(self, pair: Pair) -> Findings | None:
         case = self._workspace.case
-        return case and (case.review.findings if pair.found else case.truth)
+        return case.findings_of(pair) if case else None
 
     def _thumbnail(self, pair: Pair) -> QIcon | None:
         nodule = pair.nodule

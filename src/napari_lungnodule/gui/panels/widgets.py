@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
 
 from napari.utils.theme import get_theme
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -105,6 +106,11 @@ def combo(tip: str, items: Iterable[str] = (), letters: int = 6) -> QComboBox:
     widget = QComboBox()
     widget.addItems(list(items))
     widget.setToolTip(tooltip(tip))
+    return compact(widget, letters)
+
+
+def compact(widget: QComboBox, letters: int = 6) -> QComboBox:
+    """As narrow as the dock needs, whatever it lists."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(letters)
@@ -125,6 +131,17 @@ def plain_table(table: QTableView, row_height: int) -> None:
     rows.setDefaultSectionSize(row_height)
     columns.setMinimumSectionSize(24)
     columns.setHighlightSections(False)
+
+
+def form(fields: Mapping[str, QWidget], spacing: int) -> QGridLayout:
+    """Titled fields, two to a line."""
+    grid = QGridLayout()
+    grid.setVerticalSpacing(spacing)
+    for index, (title, widget) in enumerate(fields.items()):
+        line, side = divmod(index, 2)
+        grid.addWidget(label(title, quiet=True), line, 2 * side)
+        grid.addWidget(widget, line, 2 * side + 1)
+    return grid
 
 
 def row(*parts: Part, parent: QWidget | None = None) -> QBoxLayout:
