@@ -65,7 +65,9 @@ def _wishes(sources: Sequence[Source], places: list[tuple[str, ...]]) -> list[st
         tells = is_image and not _SAYS_NOTHING.fullmatch(parts[-1])
         first = min(shared, len(parts) - 1) if len(places) > 1 else max(len(parts) - 3, 0)
         folders = ["_".join(parts[first:stop]) for stop in range(first + 1, len(parts) + 1)]
-        options.append(list(dict.fromkeys(filter(None, [patient_in("/".join(parts)), tells and parts[-1], *folders]))))
+        options.append(
+            list(dict.fromkeys(filter(None, [patient_in("/".join(parts)), parts[-1] if tells else "", *folders])))
+        )
     counts = Counter(option for each in options for option in each)
     return [
         source.name or next((option for option in each if counts[option] == 1), each[-1])

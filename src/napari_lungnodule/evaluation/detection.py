@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
+from math import dist
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,7 +28,7 @@ from .scorer import Scorer
 from .simulation import seeded
 
 # Each mark costs an outline, and the curve ends at 8 false marks a scan.
-_WEAK_MARKS_OF_SCAN, _WEAK_MARKS_OF_CROP = 40, 3
+_WEAK_MARKS_OF_SCAN, _WEAK_MARKS_OF_CROP = 30, 3
 _NEAR_MM = 8
 
 
@@ -47,7 +49,7 @@ class DetectionScorer(Scorer):
         scan, wanted = truth.findings.scan, truth.reference(self.protocol.min_readers)
         if not case.whole and not wanted:
             return
-        searcher = load_model(self.model, Searcher, self.protocol.device)  # type: ignore[type-abstract]
+        searcher = load_model(self.model, Searcher, self.protocol.device)
         found = self._find(searcher, case, truth, wanted)
         by_label, by_center = {one.label: one for one in wanted}, {one.center: one for one in found}
         for row in mark_rows(found, truth, self.protocol.min_readers):
@@ -89,14 +91,18 @@ class DetectionScorer(Scorer):
             )
             return bool(min(distances) < _NEAR_MM)
 
-        if not case.whole:
-            marks = list(filter(is_near, marks))
-        sure = sum((mark.confidence or 0) >= threshold for mark in marks)
+        def is_weak(mark: Candidate) -> bool:
+            point = scan.geometry.point_at(mark.position / spacing)
+            is_excused = case.whole and any(dist(point, one.center) < one.radius_mm for one in truth.ignored)
+            return (mark.confidence or 0) < threshold and not is_excused
+
+        marks = (marks if case.whole else list(filter(is_near, marks)))[:MAX_MARKS]
         weak = _WEAK_MARKS_OF_SCAN if case.whole else _WEAK_MARKS_OF_CROP * len(wanted)
+        marks = list(compress(marks, np.cumsum(list(map(is_weak, marks))) <= weak))
         outliner = (
             searcher if isinstance(searcher, Segmenter) else load_model(protocol.segmenter, Segmenter, protocol.device)
         )
-        return outline_marks(scan, marks[: min(sure + weak, MAX_MARKS)], outliner, 0, threshold, silent)
+        return outline_marks(scan, marks, outliner, 0, threshold, silent)
 
     def metrics(self) -> Iterator[Metric]:
         rows = self.table("marks")

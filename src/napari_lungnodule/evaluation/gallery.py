@@ -54,7 +54,7 @@ class Gallery:
 def close_up(scan: Volume, truth: Nodule | None, found: Nodule | None) -> Image:
     subject = truth or found
     assert subject is not None
-    return outlined(View.of(scan, subject, AXIAL, PIXELS), truth and truth.mask, found and found.mask)
+    return outlined(View.of(scan, subject, AXIAL, PIXELS), truth.mask if truth else None, found.mask if found else None)
 
 
 def outlined(view: View, truth: Mask | None, found: Mask | None) -> Image:
