@@ -108,7 +108,7 @@ SPECS = (
         task="slices:SliceOutlineTask",
         presets={
             "paper": papers.whole_slice_preset({}),
-            "compact": papers.compact_segmenter({"widths": [16, 32, 32, 48]}, steps=1200),
+            "compact": papers.compact_segmenter({"widths": [16, 32, 32, 48]}, steps=600),
         },
         summary="2D U-Net with asymmetric convolutions, multi-scale skips and channel attention.",
         weaknesses=papers.SEGMENTER_WEAKNESSES,

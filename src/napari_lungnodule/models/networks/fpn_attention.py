@@ -74,7 +74,7 @@ SPECS = (
         presets={
             "paper": papers.whole_slice_preset({}, imagenet=False),
             "compact": papers.compact_segmenter(
-                {"widths": [16, 32, 32, 48], "pyramid_width": 16, "stem_pool": False}, steps=2200, size=40
+                {"widths": [16, 32, 32, 48], "pyramid_width": 16, "stem_pool": False}, steps=1400, size=40
             ),
         },
         summary="2D feature pyramid on a ResNet-34, with linear attention.",

@@ -128,7 +128,7 @@ SPECS = (
                     "heads": 4,
                     "hidden": 96,
                 },
-                steps=1400,
+                steps=800,
                 unit=True,
             ),
         },

@@ -45,7 +45,7 @@ SPECS = (
         task="slices:SliceOutlineTask",
         presets={
             "paper": papers.whole_slice_preset({}),
-            "compact": papers.compact_segmenter({"widths": [16, 16, 32]}, steps=1200),
+            "compact": papers.compact_segmenter({"widths": [16, 16, 32]}, steps=600),
         },
         summary="2D U-Net with parallel 3×3 and 7×7 branches.",
         weaknesses=papers.SEGMENTER_WEAKNESSES,

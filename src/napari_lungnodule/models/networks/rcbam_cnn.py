@@ -92,7 +92,7 @@ SPECS = (
                 {"augmentation": "rcbam", "soft": False, "outlined_by": "unet-3block"},
             ),
             "compact": papers.compact_classifier(
-                {"widths": [16, 32, 48, 64], "hidden": 64}, steps=600, outlined_by="unet-3block"
+                {"widths": [16, 32, 48, 64], "hidden": 64}, steps=500, outlined_by="unet-3block"
             ),
         },
         summary="CNN with RCBAM attention, on slices through a U-Net's outline.",

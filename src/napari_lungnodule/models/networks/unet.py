@@ -31,7 +31,7 @@ SPECS = (
         task="slices:SliceOutlineTask",
         presets={
             "paper": papers.whole_slice_preset({}),
-            "compact": papers.compact_segmenter({"widths": [16, 32, 48, 64]}, steps=1800),
+            "compact": papers.compact_segmenter({"widths": [16, 32, 48, 64]}, steps=1000),
         },
         summary="2D U-Net, the baseline of the multi-scale paper.",
         weaknesses=papers.SEGMENTER_WEAKNESSES,

@@ -62,8 +62,8 @@ def _spec(name: str, summary: str, options: dict[str, int], steps: int) -> Model
 
 
 SPECS = (
-    _spec("unet3d", "3D U-Net for the lungs, at 6 mm.", {}, steps=1000),
+    _spec("unet3d", "3D U-Net for the lungs, at 6 mm.", {}, steps=800),
     _spec(
-        "resunet3d", "3D U-Net of residual blocks for the lungs, at 6 mm.", {"residual": True, "subunits": 4}, steps=900
+        "resunet3d", "3D U-Net of residual blocks for the lungs, at 6 mm.", {"residual": True, "subunits": 4}, steps=700
     ),
 )

@@ -71,7 +71,7 @@ SPECS = (
             ),
             "compact": papers.compact_classifier(
                 {"size": 32, "width": 32, "hidden": 64, "head_widths": [128, 64], "dropout": 0.0, "head_dropout": 0.2},
-                steps=1500,
+                steps=1200,
                 outlined_by="",
             ),
         },

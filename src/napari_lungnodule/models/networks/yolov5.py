@@ -158,7 +158,7 @@ SPECS = (
                     "fine": True,
                 },
                 Recipe(spacing_mm=0.85, size=48, steps={"slices": papers.COMPACT_SLICES, "slice_mm": 1.75}),
-                Schedule(steps=4500, batch=32),
+                Schedule(steps=2700, batch=32),
                 {"augmentation": "full", "negatives": 0.3, "anchor_ratio": 2.5},
             ),
         },

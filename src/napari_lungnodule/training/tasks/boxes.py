@@ -63,7 +63,7 @@ class BoxTask(SliceTask):
     def score(self, model: BoxDetector) -> float:  # type: ignore[override]
         """On the slices that hold an agreed nodule."""
         confidences, matches, count = [np.empty(0)], [np.empty(0, int)], 0
-        for item in dict.fromkeys(one.item for one in agreed(self.data.validation.lesions, 100)):
+        for item in dict.fromkeys(one.item for one in agreed(self.data.validation.lesions, 60)):
             found = model.slice_boxes(item.scan(), item.region())
             for index in range(item.shape[0]):
                 truth = [(one.readers >= AGREED, box) for one in item.lesions if (box := _box(one, index))]

@@ -26,7 +26,7 @@ from .outline import click_dice
 
 Sample = dict[str, Any]
 
-_MINING_ROUNDS = 2, 4, 6, 8
+_MINING_ROUNDS = 2, 4, 7
 _SCANS_MINED, _CROPS_MINED = 6, 30
 
 
