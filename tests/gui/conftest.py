@@ -25,6 +25,7 @@ def napari_of_our_own(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         path = tmp_path_factory.mktemp("napari") / "settings.yaml"
         patch.setenv("NAPARI_CONFIG", str(path))
+        patch.setenv("RESOURCE_NAME", "napari")  # As in gui.launch, or PyQt5 may crash at the first window.
         patch.setattr(napari.settings, "_SETTINGS", None)
         napari.settings.get_settings(path)
         _initialize_plugins()

@@ -11,13 +11,15 @@ from qtpy.QtWidgets import QApplication, QBoxLayout, QSizePolicy
 
 
 def canvas_of(viewer: ViewerModel) -> QtViewer:
+    """Look it up each time: a reference to it would keep a closed window in memory."""
     windows = QApplication.topLevelWidgets()
     return next(each for window in windows for each in window.findChildren(QtViewer) if each.viewer is viewer)
 
 
-def add_canvas(main: QtViewer, viewer: ViewerModel, first: bool = False) -> QtViewer:
+def add_canvas(beside: ViewerModel, viewer: ViewerModel, first: bool = False) -> QtViewer:
     """Put a canvas for `viewer` beside the main one, and give all the same width."""
-    canvas, parent = QtViewer(viewer), main.parentWidget()
+    main, canvas = canvas_of(beside), QtViewer(viewer)
+    parent = main.parentWidget()
     canvas.setAcceptDrops(False)
     layout = parent.layout() if parent else None
     assert isinstance(layout, QBoxLayout)

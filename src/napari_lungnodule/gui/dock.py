@@ -57,7 +57,7 @@ class NoduleDock(QWidget):
         self.tools = tools = Tools(workspace, painting, analysis)
         self.commands = commands = Commands(workspace)
         self.panes = panes = SideBySide(workspace, canvas)
-        self.solid = Solid(workspace, canvas)
+        self.solid = Solid(workspace)
 
         self.source = SourcePanel(workspace, adoption, sources)
         self.worklist = WorklistPanel(workspace, commands, sources, saving)

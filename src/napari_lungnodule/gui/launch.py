@@ -63,6 +63,8 @@ def has_display() -> bool:
 def _prepare() -> None:
     if not has_display():
         raise LungNoduleError("There is no display to open a window on. `lungnodule analyze` needs none.")
+    # Without a name for its windows Qt reads the command line, which PyQt5 5.15.13 has left dangling.
+    os.environ.setdefault("RESOURCE_NAME", "napari")
     if sys.platform == "win32":  # torch's libraries are reported not to load after PyQt5's.
         import_module("torch")
     try:

@@ -13,7 +13,7 @@ from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 
 from ..core.findings import Findings
 from ..measure.comparison import match
-from .canvases import add_canvas
+from .canvases import add_canvas, canvas_of
 from .layers import colour, label_array, label_colours
 from .links import AXES, Role, placement
 from .navigation import scan_order, set_order
@@ -27,7 +27,7 @@ _EMPTY = (1, 1, 1)
 class Pane:
     """The scan with one set of findings. Its layers are reused, which is far quicker than making them again."""
 
-    def __init__(self, workspace: Workspace, main: QtViewer, first: bool) -> None:
+    def __init__(self, workspace: Workspace, first: bool) -> None:
         self.viewer = ViewerModel()
         self.findings: Findings | None = None
         self._workspace, self._role = workspace, Role.SCAN
@@ -35,7 +35,7 @@ class Pane:
         self.labels = self.viewer.add_labels(np.zeros(_EMPTY, np.uint16), blending="translucent_no_depth", **AXES)
         self.marks = self.viewer.add_points(ndim=3, visible=False, **AXES)
         self.viewer.layers.selection.clear()
-        self.canvas = add_canvas(main, self.viewer, first)
+        self.canvas = add_canvas(workspace.viewer, self.viewer, first)
         self.overlay = Overlay(workspace, self.viewer, self.canvas.canvas.native, self._subject, self._outlined)
 
     def show(self, findings: Findings, role: Role, title: str) -> None:
@@ -81,7 +81,7 @@ class SideBySide(QObject):
         self.wanted = False
         self.runs: list[str] = []
         self.panes: list[Pane] = []
-        self._workspace, self._main = workspace, main
+        self._workspace = workspace
         self._linking, self._hidden_truth = False, False
         self._resized = QTimer(self)
         self._resized.setSingleShot(True)
@@ -115,7 +115,7 @@ class SideBySide(QObject):
             return
         with self._link():
             while len(self.panes) < len(contents):
-                self.panes.append(pane := Pane(self._workspace, self._main, first=not self.panes))
+                self.panes.append(pane := Pane(self._workspace, first=not self.panes))
                 self._watch(pane.viewer, pane.canvas)
                 self.pane_added.emit(pane.viewer)
             for index, pane in enumerate(self.panes):
@@ -165,7 +165,7 @@ class SideBySide(QObject):
 
     def _follow_main(self) -> None:
         for pane in self.shown:  # Equal sliders leave equal canvases.
-            pane.canvas.dims.setFixedHeight(self._main.dims.height())
+            pane.canvas.dims.setFixedHeight(canvas_of(self._workspace.viewer).dims.height())
         self._follow(self._workspace.viewer)
 
     def _follow(self, leader: ViewerModel) -> None:

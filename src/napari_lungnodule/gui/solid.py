@@ -29,10 +29,10 @@ def surface_of(nodule: Nodule) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Solid(QObject):
-    def __init__(self, workspace: Workspace, main: QtViewer) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.viewer: ViewerModel | None = None
-        self._workspace, self._main = workspace, main
+        self._workspace = workspace
         self._canvas: QtViewer | None = None
         self._drawn: tuple[Nodule | None, Nodule | None] | None = None
         self._fitted: list[int] | None = None
@@ -52,7 +52,7 @@ class Solid(QObject):
                 viewer.add_surface(_NOTHING, colormap=flat, opacity=opacity, shading="smooth", units="mm")
             viewer.layers.selection.clear()
             viewer.canvas.overlays.text.update({"visible": True, "position": "top_left", "font_size": 9})
-            self._canvas = add_canvas(self._main, viewer)
+            self._canvas = add_canvas(self._workspace.viewer, viewer)
         if self._canvas is not None:
             self._canvas.setVisible(shown)
             self._fitted = self._drawn = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statistics import fmean
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSlider, QWidget
+from qtpy.QtWidgets import QSizePolicy, QSlider, QWidget
 
 from ...measure.lung_rads import scan_category
 from ..commands import Commands, with_key
@@ -28,6 +28,10 @@ class FindingsPanel(QWidget):
         self.hidden.setMinimumWidth(self.fontMetrics().horizontalAdvance("00 below"))
         self.table = NoduleTable(workspace, commands)
         self.category, self.scores = label(), label(quiet=True)
+        self.scores.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.scores.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        summary = row(self.category, self.scores)
+        summary.setStretch(1, 1)
         self.buttons = {
             command: button(text, with_key(tip, command), commands.slot(command))
             for command, text, tip in (
@@ -43,7 +47,7 @@ class FindingsPanel(QWidget):
         for index, share in enumerate((2, 2, 5, 5, 3, 3)):
             decisions.setStretch(index, share)
         slider = row(self.confidence, self.slider, self.hidden)
-        column(slider, self.table, message, row(self.category, None, self.scores), decisions, parent=self)
+        column(slider, self.table, message, summary, decisions, parent=self)
         workspace.changed.connect(self._show)
         workspace.selection_changed.connect(self._enable)
         self._show()
@@ -71,7 +75,7 @@ class FindingsPanel(QWidget):
         true = [pair for pair in pairs if pair.truth]
         found = sum(pair.found is not None for pair in true)
         mean = fmean(pair.overlap.dsc for pair in true) if true else 0
-        self.scores.setText(f"{found} of {len(true)} found, mean DSC {mean:.2f}" if true and category else "")
+        self.scores.setText(f"{found} of {len(true)} found, DSC {mean:.2f}" if true and category else "")
         self._enable()
 
     def _enable(self) -> None:

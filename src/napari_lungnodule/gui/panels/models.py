@@ -28,9 +28,12 @@ class ModelsPanel(QWidget):
     def __init__(self, workspace: Workspace, analysis: Analysis, sources: Sources) -> None:
         super().__init__()
         self._analysis, self._sources = analysis, sources
-        self.preset = ComboBox(name="preset", tooltip="The default models, or the system of one of the papers")
+        self._titles: dict[str, dict[str, str]] = {}
+        self.preset = ComboBox(
+            name="preset", choices=self._choices, tooltip="The default models, or the system of one of the papers"
+        )
         self.device = ComboBox(name="device", choices=DEVICES, tooltip="auto takes CUDA, then MPS, then the CPU")
-        self.stages = {stage: ComboBox(name=str(stage)) for stage in Stage}
+        self.stages = {stage: ComboBox(name=str(stage), choices=self._choices) for stage in Stage}
         self._list()
         self.preset.changed.connect(workspace.handler(lambda: self._choose(PIPELINES.get(self.preset.value, {}))))
         self.device.changed.connect(workspace.handler(lambda: self._choose({})))
@@ -49,14 +52,14 @@ class ModelsPanel(QWidget):
         trained, chosen = {card.name: card for card in cards()}, self._analysis.models
         presets = [name for name, models in PIPELINES.items() if {None, *trained} >= set(models.values())]
         preset = next((name for name in presets if PIPELINES[name] == chosen), _OWN)
-        _offer(self.preset, {name: name for name in (*presets, preset)}, preset)
+        self._offer(self.preset, {name: name for name in (*presets, preset)}, preset)
         for stage, picker in self.stages.items():
             model = chosen[stage] or _NONE
             choices = {name: name for name, card in trained.items() if card.stage is stage}
             if stage in _WITHOUT:
                 choices[_NONE] = _WITHOUT[stage]
             choices.setdefault(model, f"{Path(model).name} (folder)")
-            _offer(picker, choices | {_BROWSE: _BROWSE}, model)
+            self._offer(picker, choices | {_BROWSE: _BROWSE}, model)
             picker.tooltip = tooltip(trained[model].summary if model in trained else model)
 
     def _use_model(self, stage: Stage) -> None:
@@ -72,10 +75,12 @@ class ModelsPanel(QWidget):
         self._analysis.choose(self._analysis.models | models, self.device.value)
         self._list()
 
+    def _choices(self, picker: ComboBox) -> list[tuple[str, str]]:
+        """magicgui asks again whenever the picker's parent changes."""
+        return [(title, value) for value, title in self._titles.get(picker.name, {}).items()]
 
-def _offer(picker: ComboBox, titles: dict[str, str], value: str) -> None:
-    with picker.changed.blocked():
-        if list(picker.choices) != list(titles):
-            picker.choices = []
-            picker.choices = [(title, name) for name, title in titles.items()]
-        picker.value = value
+    def _offer(self, picker: ComboBox, titles: dict[str, str], value: str) -> None:
+        self._titles[picker.name] = titles
+        with picker.changed.blocked():
+            picker.reset_choices()
+            picker.value = value
