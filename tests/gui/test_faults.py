@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QCoreApplication, QEvent, Qt
 
 from napari_lungnodule.gui.links import Role
 
@@ -92,8 +92,10 @@ def test_the_next_patient_frees_the_last_and_hides_the_users_own_layers(analysed
     user.nodules.mode = "paint"
     voxels = weakref.ref(user.findings.scan.array)
     user.drop(other_patient)
-    user.qtbot.wait(100)
-    gc.collect()
+    for _ in range(3):  # napari's controls for the old layers go in stages.
+        user.qtbot.wait(50)
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
     assert voxels() is None
     user.viewer._new_labels()
     own = user.viewer.layers[-1]

@@ -36,7 +36,7 @@ class ComparePanel(QWidget):
         self._truth: Findings | None = None
         self._runs: dict[str, Findings] = {}
         self._chosen: Findings | None = None
-        self.level = combo("The outline that counts as true", _LEVELS, 12)
+        self.level = combo("The outline that counts as true", _LEVELS, 10)
         self.least = combo("The nodules that count as true", _LEAST_READERS, 9)
         for widget in self.level, self.least:
             widget.activated.connect(workspace.handler(self._read_again))

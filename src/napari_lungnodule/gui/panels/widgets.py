@@ -102,14 +102,14 @@ def menu_button(text: str, tip: str, fill: Callable[[QMenu], None]) -> QPushButt
     return widget
 
 
-def combo(tip: str, items: Iterable[str] = (), letters: int = 6) -> QComboBox:
+def combo(tip: str, items: Iterable[str] = (), letters: int = 4) -> QComboBox:
     widget = QComboBox()
     widget.addItems(list(items))
     widget.setToolTip(tooltip(tip))
     return compact(widget, letters)
 
 
-def compact(widget: QComboBox, letters: int = 6) -> QComboBox:
+def compact(widget: QComboBox, letters: int = 4) -> QComboBox:
     """As narrow as the dock needs, whatever it lists."""
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
