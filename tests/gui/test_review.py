@@ -27,7 +27,7 @@ def test_analyze_fills_the_table_and_the_slider_needs_no_new_run(analysed, model
     assert 9 in analysed.nodules.data
     analysed.dock.findings.slider.setValue(85)
     assert np.unique(analysed.nodules.data).tolist() == [0, 1]
-    assert [call["min_confidence"] for call in models.calls] == [0.05]
+    assert [call["min_confidence"] for call in models.calls] == [0.2]
 
 
 def test_a_scan_without_truth_has_fewer_columns(user, other_patient):

@@ -19,7 +19,7 @@ from .jobs import Job
 from .layers import heat_layer
 from .workspace import Workspace
 
-LOWEST_CONFIDENCE = 0.05
+LOWEST_CONFIDENCE = 0.2
 """Candidates are kept down to here, so that the slider needs no new run."""
 
 

@@ -10,11 +10,14 @@ from ...core.box import Box
 from ...core.findings import LEFT_LUNG, RIGHT_LUNG
 from ...core.progress import Progress, silent
 from ...core.volume import AIR_HU, Volume
+from ...preprocess.lungs import LUNG_HU
 from ..patches import normalised
 from ..resampling import Grid, interpolation, resample
 from .base import LungFinder
 
-_SLAB = 32
+_SLAB = 16
+_EDGE_HU, _DENSITY_LOGITS = 250, 1.5
+"""A voxel this far from the border between lung and tissue counts as much as this lead of the network."""
 _LEAST_PIECE = 0.1
 """Of a lung's largest piece. Smaller ones are bowel gas, or air around the patient."""
 
@@ -32,7 +35,7 @@ class LungNetwork(LungFinder):
         for side, other in (RIGHT_LUNG, LEFT_LUNG), (LEFT_LUNG, RIGHT_LUNG):
             progress(0.4 + 0.2 * side, "Finding the lungs")
             lead = _without_strays(logits[side] - torch.maximum(logits[0], logits[other]))
-            _paint(lungs, side, Grid(lead.to(self.device), grid.origin, grid.step), spacing)
+            _paint(lungs, side, Grid(lead.to(self.device), grid.origin, grid.step), scan)
         return lungs
 
     def _logits(self, hu: Tensor) -> Tensor:
@@ -51,8 +54,9 @@ def _without_strays(lead: Tensor) -> Tensor:
     return lead.clamp(-4, 4).masked_fill_(torch.from_numpy(stray[pieces]), -4)
 
 
-def _paint(lungs: np.ndarray, label: int, lead: Grid, spacing: np.ndarray) -> None:
-    """Set the voxels where the interpolated lead is positive."""
+def _paint(lungs: np.ndarray, label: int, lead: Grid, scan: Volume) -> None:
+    """Set the voxels where the interpolated lead is positive. Where it is unsure, the scan's finer voxels decide."""
+    spacing = scan.geometry.spacing
     coarse = Box.bounding((lead.values > 0).cpu().numpy())
     if coarse.is_empty:
         return
@@ -64,5 +68,8 @@ def _paint(lungs: np.ndarray, label: int, lead: Grid, spacing: np.ndarray) -> No
     planes = (y @ lead.values @ x.T).flatten(1)
     for first in range(0, len(z), _SLAB):
         slab = lungs[box.slices][first : first + _SLAB]
-        inside = (z[first : first + _SLAB] @ planes > 0).cpu().numpy().reshape(slab.shape)
+        hu = torch.from_numpy(np.array(scan.array[box.slices][first : first + _SLAB])).to(planes.device)
+        density = hu.clamp_(LUNG_HU - _EDGE_HU, LUNG_HU + _EDGE_HU).sub_(LUNG_HU).float().flatten(1)
+        doubted = density.addmm_(z[first : first + _SLAB], planes, beta=-_DENSITY_LOGITS / _EDGE_HU)
+        inside = (doubted > 0).cpu().numpy().reshape(slab.shape)
         np.maximum(slab, inside.view(np.uint8) * np.uint8(label), out=slab)

@@ -40,7 +40,11 @@ class SearchTask(Task):
         if len(hits) < 30:
             return {}
         allowed = min(int(self.false_marks_a_scan * scans), len(false) - 2)
-        return {"threshold": round(float(false[allowed : allowed + 2].mean()), 3)}
+        least = false[allowed : allowed + 2].mean()
+        # Few scans flatter the count of false marks, so rise above all those that go without costing a nodule.
+        weakest = hits[hits > least].min(initial=1)
+        beaten = false[false < weakest]
+        return {"threshold": round(float((beaten[0] + weakest) / 2 if beaten[0] > least else least), 3)}
 
 
 def _tally(model: Searcher, part: Part) -> tuple[np.ndarray, np.ndarray, float]:
