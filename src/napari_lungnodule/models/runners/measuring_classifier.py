@@ -75,7 +75,7 @@ class MeasuringClassifier(Classifier):
 
     def explain(self, scan: Volume, mask: Mask) -> tuple[Box, np.ndarray]:
         frame, patch, measured = self._inputs(scan, mask)
-        layer, patch = self.network.encoder.levels[1], patch[None].to(self.device)
+        layer, patch = self.network.encoder.levels[0], patch[None].to(self.device)
         evidence = grad_cam(layer, lambda: self.network(patch, measured)[:, 1, SUSPICION])
         evidence = functional.interpolate(evidence[None], frame.shape, mode="trilinear")[0, 0]
         box = frame.box(scan.geometry.spacing) & scan.geometry.box
