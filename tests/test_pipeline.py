@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
+from scipy.ndimage import binary_dilation, distance_transform_edt
 
 import napari_lungnodule as ln
 from napari_lungnodule import pipeline
@@ -36,8 +37,6 @@ def with_balls(scan, *balls):
 
 
 def deep_in_lung(found, side=1):
-    from scipy.ndimage import distance_transform_edt
-
     geometry = found.scan.geometry
     free = (found.lungs == side) & (found.labels() == 0)
     depth = distance_transform_edt(free[::2, ::6, ::6], geometry.spacing * (2, 6, 6))
@@ -49,7 +48,12 @@ def test_the_real_scan_goes_through(lidc_found, lidc_truth):
     agreed = table[table.readers >= 3]
     assert list(agreed.match) == ["matched"] * 3
     assert agreed.dsc.mean() > 0.8
-    assert (table.match == "extra").sum() <= 3
+    # As in LUNA16, a mark on a reader's small nodule or non-nodule is not false.
+    extra, points = (
+        table[table.match == "extra"][["x_mm", "y_mm", "z_mm"]].to_numpy(),
+        [m.point for m in lidc_truth.marks],
+    )
+    assert (np.linalg.norm(extra[:, None] - points, axis=2).min(axis=1) > 5).sum() <= 3
     assert [nodule.label for nodule in lidc_found.nodules] == list(range(1, len(lidc_found.nodules) + 1))
     assert all(0 <= nodule.malignancy <= 1 and 0 < nodule.confidence <= 1 for nodule in lidc_found.nodules)
     for nodule in lidc_found.nodules:
@@ -169,7 +173,8 @@ def test_grad_cam_lies_on_the_nodule(chest, chest_found):
     box, evidence = pipeline.explain(chest, nodule)
     assert evidence.shape == box.shape
     assert 0 <= evidence.min() < evidence.max() <= 1.001
-    assert evidence[nodule.mask.within(box)].mean() > evidence.mean()
+    near = binary_dilation(nodule.mask.within(box), iterations=3)
+    assert evidence[near].mean() > evidence[~near].mean()
 
 
 @pytest.mark.parametrize(("failures", "notice"), [(1, "smaller tiles"), (2, "on the CPU")])

@@ -65,8 +65,8 @@ def analyze(
         if mask is not None:
             check_lungs(scan, mask)
         marks = searcher.search(scan, Region(scan.geometry.shape, scan.geometry.spacing, mask), part(report, 0.15, 0.8))
-        nodules = outline_marks(scan, marks, outliner, least, searcher.card.threshold, part(report, 0.8, 0.95))
-        nodules = _rated(scan, nodules, rater, part(report, 0.95, 1))
+        outlined = outline_marks(scan, marks, outliner, least, searcher.card.threshold, part(report, 0.8, 0.95))
+        nodules = _rated(scan, outlined, rater, part(report, 0.95, 1))
         report(1, "Done")
         models = _names(finder, searcher, outliner, rater)
         return Findings(scan, nodules, mask, models=models, notices=run.notices, min_confidence=least)

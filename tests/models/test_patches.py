@@ -63,7 +63,7 @@ def test_tiles_give_the_map_of_the_whole():
 
 
 def test_a_peak_is_placed_between_cells():
-    center = np.array([9.0, 12.6, 15.2])
+    center = np.array([9.3, 12.6, 15.2])
     logits = 3 - np.square(np.moveaxis(np.indices((12, 14, 16)), 0, 3) * 2 - center).sum(3) / 4
     positions, values = peaks(Grid(torch.tensor(logits[None]), np.zeros(3), np.full(3, 2.0)), -5, 10)
     assert len(positions) == len(values) == 1

@@ -32,12 +32,12 @@ def chosen_models(pipeline: str, *stages: str | None) -> dict[str, str | None]:
 
     if pipeline not in PIPELINES:
         raise ModelError(f"'{pipeline}' is not a pipeline. Choose one of: {', '.join(PIPELINES)}.")
-    chosen = {}
+    chosen: dict[str, str | None] = {}
     for stage, given in zip(Stage, stages, strict=True):
         model = PIPELINES[pipeline][stage] if given is None else given
         if model is None or (model.lower() == "none" and stage is not Stage.SEGMENTER):
             chosen[stage.value] = None
         else:
             find_card(model, stage)
-            chosen[stage.value] = model  # type: ignore[assignment]
-    return chosen  # type: ignore[return-value]
+            chosen[stage.value] = model
+    return chosen

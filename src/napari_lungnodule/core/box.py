@@ -39,7 +39,7 @@ class Box:
         planes = np.flatnonzero(array.any(axis=(1, 2)))
         if not planes.size:
             return cls.between(0, 0)
-        footprint = array[planes[0] : planes[-1] + 1].any(axis=0)
+        footprint = np.asarray(array[planes[0] : planes[-1] + 1].any(axis=0))
         used = planes, np.flatnonzero(footprint.any(axis=1)), np.flatnonzero(footprint.any(axis=0))
         return cls.between([axis[0] for axis in used], [axis[-1] + 1 for axis in used])
 

@@ -20,9 +20,9 @@ class Recipe(BaseModel):
 
     window: tuple[float, float] = (-1024, 300)
     mean: float = -600
-    deviation: float = Field(400, gt=0)
-    spacing_mm: float = Field(1.0, ge=0.05, le=20)
-    size: int = Field(32, ge=4, le=1024)
+    deviation: float = Field(default=400, gt=0)
+    spacing_mm: float = Field(default=1.0, ge=0.05, le=20)
+    size: int = Field(default=32, ge=4, le=1024)
     steps: dict[str, JsonValue] = {}
     """Further preprocessing, as the model's runner defines it."""
 
@@ -39,7 +39,7 @@ class Card(BaseModel):
     size: str = ""
     options: dict[str, JsonValue] = {}
     recipe: Recipe = Recipe()
-    threshold: float = Field(0.5, ge=0, le=1)
+    threshold: float = Field(default=0.5, ge=0, le=1)
     """The least confidence that counts as a nodule."""
     calibration: tuple[float, float] = (1.0, 0.0)
     """Slope and offset that turn the network's logit into a calibrated one."""
@@ -48,7 +48,7 @@ class Card(BaseModel):
     weaknesses: tuple[str, ...] = ()
     citation: str = ""
     licence: str = ""
-    folder: Path | None = Field(None, exclude=True)
+    folder: Path | None = Field(default=None, exclude=True)
     """Where it was read from. A method without weights has none."""
 
     @classmethod

@@ -91,7 +91,7 @@ def cut(
     if box.is_empty:
         return torch.zeros(*array.shape[:-3], *frame.shape)
     skip = np.maximum(1, pool // 2)
-    part = array[(..., *map(slice, box.start, box.stop, skip))]
+    part = array[(slice(None),) * (array.ndim - 3) + tuple(map(slice, box.start, box.stop, skip))]
     values = torch.from_numpy(part.astype(np.float32)).reshape(1, -1, *part.shape[-3:])
     if window:
         values.clamp_(*window)

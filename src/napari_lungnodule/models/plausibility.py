@@ -19,7 +19,7 @@ def check_lungs(scan: Volume, lungs: np.ndarray) -> None:
     widest = inside.sum(axis=(1, 2)).max() * (skip * spacing)[1:].prod()
     if widest >= _LEAST_AREA_MM2 and _LUNG_HU[0] < np.median(scan.array[sample][inside]) < _LUNG_HU[1]:
         return
-    if (scan.geometry.shape * spacing)[1:].max() < _CROP_MM:
+    if (spacing * scan.geometry.shape)[1:].max() < _CROP_MM:
         cause = "it is too small to hold a chest. If it is a crop, choose no lung model (lungs=None, --lungs none)"
     else:
         cause = "it does not look like a chest CT"

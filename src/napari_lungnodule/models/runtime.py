@@ -30,7 +30,7 @@ def find_device(name: str | torch.device | None = "auto") -> torch.device:
 @cache
 def has_fast_bfloat16() -> bool:
     """Whether this CPU computes bfloat16 natively. Emulated, it is slower than float32."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 

@@ -40,7 +40,7 @@ def half_size_map(
         if not region.touches(grid.positions(core.start), grid.positions(core.stop)):
             continue
         tile = core.grown(_HALO) & Box.whole(rounded)
-        output = network(values[(None, ..., *tile.slices)])[0]
+        output = network(values[0][tile.slices][None, None])[0]
         if result is None:
             result = torch.full((len(output), *(rounded // 2).tolist()), NOTHING)
         result[(..., *_halved(core).slices)] = output[(..., *_halved(core).slices_in(_halved(tile)))]

@@ -94,10 +94,10 @@ class Item:
     @classmethod
     def read(cls, folder: Path, patient: str) -> Item:
         facts = json.loads((folder / "facts.json").read_text())
-        spheres = (np.reshape(facts[name], (-1, 4)) for name in ("ignored", "rejected"))
-        coarse = np.array(facts["coarse"])
+        ignored, rejected = (np.reshape(facts[name], (-1, 4)) for name in ("ignored", "rejected"))
+        origin, step = np.array(facts["coarse"])
         spacing, shape = np.array(facts["spacing"]), tuple(facts["shape"])
-        item = cls(folder, patient, facts["whole"], facts["outlined"], shape, spacing, *spheres, *coarse)  # type: ignore[call-arg]
+        item = cls(folder, patient, facts["whole"], facts["outlined"], shape, spacing, ignored, rejected, origin, step)
         for lesion in facts["lesions"]:
             item.lesions.append(Lesion(item, **lesion | {name: np.array(lesion[name]) for name in ("start", "center")}))
         return item

@@ -88,7 +88,7 @@ def _write_lesion(nodule: Nodule, folder: Path) -> dict[str, Any]:
         "start": box.start,
         "center": (nodule.mask.centroid * spacing).tolist(),
         "diameter_mm": nodule.diameter_mm,
-        "extent_mm": float((nodule.mask.box.shape * spacing).max()),
+        "extent_mm": float((spacing * nodule.mask.box.shape).max()),
         "readers": nodule.readers or AGREED,
         "drawn": len(drawn),
         "ratings": ratings | {name: [value] for name, value in nodule.own_ratings.items()},

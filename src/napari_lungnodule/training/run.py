@@ -83,7 +83,7 @@ def train(
     if not plan.start_from:
         task.start(network)
     model = spec.runner(card, placed(network, find_device(device)).eval(), find_device(device))
-    before = task.score(model) if plan.start_from else math.nan
+    before = float(task.score(model)) if plan.start_from else math.nan
 
     # A checkpoint only serves the run that made it.
     key = sha256(repr((plan, card.to_json(), [item.folder.name for item in items])).encode()).hexdigest()[:12]

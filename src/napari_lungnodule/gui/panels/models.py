@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from magicgui.widgets import ComboBox
+from magicgui.widgets.bases import CategoricalWidget
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
 
@@ -75,7 +76,7 @@ class ModelsPanel(QWidget):
         self._analysis.choose(self._analysis.models | models, self.device.value)
         self._list()
 
-    def _choices(self, picker: ComboBox) -> list[tuple[str, str]]:
+    def _choices(self, picker: CategoricalWidget) -> list[tuple[str, str]]:
         """magicgui asks again whenever the picker's parent changes."""
         return [(title, value) for value, title in self._titles.get(picker.name, {}).items()]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -91,7 +92,7 @@ class McatNet(EncoderDecoder):
         super().__init__(_SEPARATED if bits else in_channels, widths, block, transposed=False)
         self.separate = ThresholdSeparation(bits) if bits else nn.Identity()
         for level in encoder_attention:
-            self.encoder[level - 1].append(CoordinateAttention(widths[level - 1], reduction))
+            cast(nn.Sequential, self.encoder[level - 1]).append(CoordinateAttention(widths[level - 1], reduction))
         for level in decoder_attention:
             self.up[-level] = nn.Sequential(CoordinateAttention(widths[level], reduction), self.up[-level])
         side = size >> (len(widths) - 2)

@@ -60,7 +60,7 @@ def _paint(lungs: np.ndarray, label: int, lead: Grid, scan: Volume) -> None:
     coarse = Box.bounding((lead.values > 0).cpu().numpy())
     if coarse.is_empty:
         return
-    corners = lead.positions([np.subtract(coarse.start, 1), coarse.stop]) / spacing
+    corners = lead.positions(np.array([coarse.grown(1).start, coarse.stop])) / spacing
     box = Box.between(np.floor(corners[0]), np.ceil(corners[1])) & Box.whole(lungs.shape)
     z, y, x = (
         interpolation(lead, axis, np.arange(box.start[axis], box.stop[axis]) * spacing[axis]) for axis in range(3)

@@ -75,15 +75,17 @@ class MeasuringClassifier(Classifier):
 
     def explain(self, scan: Volume, mask: Mask) -> tuple[Box, np.ndarray]:
         frame, patch, measured = self._inputs(scan, mask)
-        layer, patch = self.network.encoder.levels[0], patch[None].to(self.device)
-        evidence = grad_cam(layer, lambda: self.network(patch, measured)[:, 1, SUSPICION])
-        evidence = functional.interpolate(evidence[None], frame.shape, mode="trilinear")[0, 0]
+        views = torch.stack([patch.flip(axes) for axes in _FLIPS]).to(self.device)
+        # Deeper layers are too coarse to tell a nodule's margin from its middle.
+        maps = grad_cam(self.network.encoder.levels[0], lambda: self.network(views, measured)[:, 1, SUSPICION])
+        maps = functional.interpolate(maps[:, None], frame.shape, mode="trilinear")
+        evidence = torch.cat([one.flip(axes) for one, axes in zip(maps, _FLIPS, strict=True)]).mean(0)
         box = frame.box(scan.geometry.spacing) & scan.geometry.box
         return box, spread(evidence / evidence.max().clamp(min=1e-12), frame, scan.geometry.spacing, box)
 
     def _inputs(self, scan: Volume, mask: Mask) -> tuple[Frame, Tensor, Tensor]:
         recipe, spacing = self.card.recipe, scan.geometry.spacing
-        frame = rating_frame(mask.centroid * spacing, (mask.box.shape * spacing).max(), recipe)
+        frame = rating_frame(mask.centroid * spacing, (spacing * mask.box.shape).max(), recipe)
         hu, box = cut(scan.array, spacing, frame, window=recipe.window), mask.box.grown(1)
         inside = cut(mask.within(box), spacing, frame, origin=box.start * spacing, mirror=False)
         return frame, network_input(hu, inside, recipe), measurements(hu, inside, frame)[None].to(self.device)

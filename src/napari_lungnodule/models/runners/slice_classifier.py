@@ -66,5 +66,5 @@ class SliceClassifier(Classifier):
         spacing, box = scan.geometry.spacing, mask.box.grown(1)
         hu = cut(scan.array, spacing, frame, window=self.card.recipe.window)
         inside = cut(mask.within(box), spacing, frame, origin=box.start * spacing, mirror=False)
-        ball = frame.distances(mask.centroid * spacing) <= (mask.box.shape * spacing).max() / 2
+        ball = frame.distances(mask.centroid * spacing) <= (spacing * mask.box.shape).max() / 2
         return classifier_input(self.viewer, hu, inside, ball)

@@ -54,7 +54,7 @@ class SliceSegmenter(SliceSearcher, Segmenter):
         belief = look.belief
         for _ in range(_MOST_LOOKS):
             piece, grid = Mask.of(look.inside), as_grid(look.scores, look.frame)
-            seen = max(_USUAL_MM, (piece.box.shape * grid.step).max())
+            seen = max(_USUAL_MM, (grid.step * piece.box.shape).max())
             if min(piece.box.start[1:]) == 0 or max(piece.box.stop[1:]) == self.card.recipe.size:
                 seen = max(seen, 1.4 * extent)
             settled, extent = seen < 1.3 * extent, min(seen, _LARGEST_MM)

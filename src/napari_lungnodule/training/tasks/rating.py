@@ -43,7 +43,7 @@ class MalignancyTask(Task):
 
     def score(self, model: Classifier) -> float:
         scores, suspicious = self._verdicts(model)
-        return auc(suspicious, scores) if len(set(suspicious)) == 2 else np.nan
+        return float(auc(suspicious, scores)) if len(set(suspicious)) == 2 else np.nan
 
     def finish(self, model: Classifier) -> dict[str, Any]:
         scores, suspicious = (torch.tensor(values, dtype=torch.float32) for values in self._verdicts(model))
