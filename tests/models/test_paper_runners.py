@@ -123,7 +123,7 @@ def test_giou_goes_below_zero_as_boxes_part():
 
 
 def test_fusing_keeps_one_box_for_each_place():
-    boxes = torch.tensor([[10, 10, 8, 8, 0.6], [30, 30, 4, 4, 0.9], [11, 10, 8, 8, 0.6], [10, 10, 4, 4, 0.2]])
+    boxes = torch.tensor([[10, 10, 8, 8, 0.6], [30, 30, 4, 4, 0.9], [11, 10, 8, 8, 0.6], [10, 10, 5, 5, 0.2]])
     np.testing.assert_allclose(fuse(boxes), [[30, 30, 4, 4, 0.9], [10.5, 10, 8, 8, 0.6]], rtol=1e-6)
 
 

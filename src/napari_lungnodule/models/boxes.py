@@ -18,7 +18,7 @@ def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, shared / union - (hull - union) / hull
 
 
-def fuse(boxes: Tensor, limit: float = 0.2) -> np.ndarray:
+def fuse(boxes: Tensor, limit: float = 0.35) -> np.ndarray:
     """Non-maximum suppression of one slice's boxes, whose fifth column is a score. The best come first.
 
     A box that is kept moves to the weighted mean of those that agree with it, which steadies its edges.
