@@ -22,6 +22,7 @@ jobs:
         env: [pyqt6]
         include:
           - { os: ubuntu-latest, python: "3.11", env: pyqt5 }
+          - { os: ubuntu-latest, python: "3.11", env: lowest }
           - { os: ubuntu-latest, python: "3.11", env: lint }
     steps:
       - uses: actions/checkout@v4
@@ -43,6 +44,18 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install build twine npe2
+      - name: Point the package's links at this repository, since PyPI and the napari hub follow no relative ones
+        run: |
+          home="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          sed -i -e "s#](docs/images/#]($home/raw/$GITHUB_SHA/docs/images/#" -e "s#](docs/#]($home/blob/$GITHUB_SHA/docs/#g" README.md
+          cat >> pyproject.toml <<END
+
+          [project.urls]
+          "Source Code" = "$home"
+          "Documentation" = "$home#manual"
+          "Bug Tracker" = "$home/issues"
+          "User Support" = "$home/issues"
+          END
       - run: python -m build
       - run: twine check --strict dist/*
       - run: npe2 validate src/napari_lungnodule/napari.yaml
