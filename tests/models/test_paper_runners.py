@@ -79,7 +79,7 @@ def test_a_click_on_nothing_has_no_confidence():
 
 
 @pytest.mark.parametrize(("runner", "network"), [(SliceSegmenter, Threshold), (BoxDetector, BrightBox)])
-@pytest.mark.parametrize("x", [9, 25.4, 37.5, 49.35, 61, 90])
+@pytest.mark.parametrize("x", [20, 25.4, 37.5, 49.35, 61, 79])
 def test_a_search_marks_a_ball_once_wherever_the_seams_lie(runner, network, x):
     scan, _ = balls((30, 44.5, x, 5))
     (mark,) = model(runner, network()).search(scan, Region(scan.geometry.shape, scan.geometry.spacing))

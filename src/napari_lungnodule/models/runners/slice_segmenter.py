@@ -26,6 +26,7 @@ from .slice_searcher import SliceSearcher
 MASS_MM = 55.0
 _USUAL_MM, _LARGEST_MM = 12.0, 130.0
 _MOST_LOOKS = 4
+_LEAST_BELIEF = 0.005
 _MOST_MARKS = 300
 _CLICK_LOGIT = 1.5
 """That someone points at a place is evidence too."""
@@ -52,7 +53,8 @@ class SliceSegmenter(SliceSearcher, Segmenter):
                 if (wide := self._look(scan, click, click, wider)).belief > max(0.5, look.belief):
                     look, extent = wide, wider
         belief = look.belief
-        for _ in range(_MOST_LOOKS):
+        # With nothing at the click, the piece is mere background, and following it would wander to the diaphragm.
+        for _ in range(_MOST_LOOKS if belief > _LEAST_BELIEF else 0):
             piece, grid = Mask.of(look.inside), as_grid(look.scores, look.frame)
             seen = max(_USUAL_MM, (grid.step * piece.box.shape).max())
             if min(piece.box.start[1:]) == 0 or max(piece.box.stop[1:]) == self.card.recipe.size:
