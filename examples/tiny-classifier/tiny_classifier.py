@@ -4,11 +4,12 @@ pip install ./examples/tiny-classifier
 lungnodule train tiny-classifier DATA -o my-classifier
 """
 
+from torch import nn
+
 from napari_lungnodule.models.card import Recipe
 from napari_lungnodule.models.networks.rate_net import RateNet
 from napari_lungnodule.models.runners.measuring_classifier import MeasuringClassifier
 from napari_lungnodule.models.spec import ModelSpec, Preset, Schedule
-from torch import nn
 
 
 class TinyClassifier(RateNet):

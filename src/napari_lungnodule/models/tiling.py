@@ -43,7 +43,7 @@ def half_size_map(
         output = network(values[0][tile.slices][None, None])[0]
         if result is None:
             result = torch.full((len(output), *(rounded // 2).tolist()), NOTHING)
-        result[(..., *_halved(core).slices)] = output[(..., *_halved(core).slices_in(_halved(tile)))]
+        result[:, *_halved(core).slices] = output[:, *_halved(core).slices_in(_halved(tile))]
     return None if result is None else Grid(result, grid.origin + grid.step / 2, 2 * grid.step)
 
 

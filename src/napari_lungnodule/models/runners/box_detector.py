@@ -30,6 +30,8 @@ class BoxDetector(SliceSearcher, Detector):
         """Rows of (slice, y0, x0, y1, x1, confidence) on the scan's grid, where pixel i spans i to i + 1."""
         spacing = scan.geometry.spacing
         boxes = self._boxes(scan, region or Region(scan.geometry.shape, spacing), 1, silent)
+        # Tiles at the edge show the scan's mirror image, and the nodules in it.
+        boxes = boxes[Region(scan.geometry.shape, spacing).holds(boxes[:, :3])]
         centres, halves = boxes[:, 1:3] / spacing[1:] + 0.5, boxes[:, 3:5] / spacing[1:] / 2
         return np.c_[np.rint(boxes[:, 0] / spacing[0]), centres - halves, centres + halves, boxes[:, 5]]
 

@@ -88,7 +88,9 @@ def _outlined_by(segmenter: Segmenter, part: Part) -> Part:
             ] |= not inside.any()
             np.save(unfinished := path.with_suffix(".partial.npy"), inside[None].view(np.uint8))
             unfinished.replace(path)
-        return _ModelOutlined(**dict(vars(lesion), start=np.array(box.start), array_name=name))
+        fields = vars(lesion).copy()
+        fields.update(start=np.array(box.start), array_name=name)
+        return _ModelOutlined(**fields)
 
     def rated(item: Item) -> list[Lesion]:
         return [redrawn(item, one) for one in item.lesions if one.subject and abs(suspicion(one)) > 0]
