@@ -39,7 +39,7 @@ GOALS = {
     Stage.SEGMENTER: ("Dice", 0.9),
     Stage.CLASSIFIER: ("probability of the true class", 0.95),
 }
-RATES = {"mcat-net": 3e-4, "vit": 1e-4, "multiscale-unet": 3e-4}
+RATES = {"mcat-net": 3e-4, "vit": 1e-4, "multiscale-unet": 3e-4, "yolov5": 2e-4}
 MOST_STEPS = 300
 
 
