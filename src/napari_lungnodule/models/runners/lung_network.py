@@ -3,6 +3,7 @@
 import cc3d
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
@@ -50,8 +51,10 @@ def _without_strays(lead: Tensor) -> Tensor:
     pieces = cc3d.connected_components((lead > 0).numpy(), connectivity=6)
     sizes = np.bincount(pieces.ravel())
     stray = sizes < _LEAST_PIECE * sizes[1:].max(initial=0)
-    stray[0] = False
-    return lead.clamp(-4, 4).masked_fill_(torch.from_numpy(stray[pieces]), -4)
+    stray[0] = True
+    # Only the rim of a lung is left in doubt. Else air that is nearly taken for lung would be let in by its density.
+    near = ndimage.maximum_filter(~stray[pieces], 3)
+    return lead.clamp(-4, 4).masked_fill_(torch.from_numpy(~near), -4)
 
 
 def _paint(lungs: np.ndarray, label: int, lead: Grid, scan: Volume) -> None:
