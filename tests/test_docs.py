@@ -25,7 +25,7 @@ def commands(page, language):
 
 
 def pages(holds):
-    return pytest.mark.parametrize("page", filter(holds, PAGES), ids=lambda page: page.stem)
+    return pytest.mark.parametrize("page", list(filter(holds, PAGES)), ids=lambda page: page.stem)
 
 
 @pages(lambda page: blocks(page, "python"))
