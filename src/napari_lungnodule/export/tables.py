@@ -26,5 +26,8 @@ def write_table(frame: DataFrame, path: PathLike) -> None:
 
 
 def _as_text(value: object) -> object:
-    text = str(value) if isinstance(value, str | PurePath) else ""
-    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else value
+    if not isinstance(value, str | PurePath):
+        return value
+    # A file's name need not be Unicode, which pandas refuses where pyarrow holds its text.
+    text = str(value).encode(errors="replace").decode()
+    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else text
