@@ -15,7 +15,7 @@ def command(
         Argument(help="A scan, then any XML, masks or review of it. Or the output folder of a batch."),
     ] = None,
 ) -> None:
-    """Open napari with the Lung nodules dock."""
+    """Open napari with the Nodules dock."""
     for path in paths or ():
         if not path.exists():
             raise ReadError(f"{path} does not exist.")
