@@ -11,11 +11,13 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from highdicom.legacy import LegacyConvertedEnhancedCTImage
 from pydicom import uid
 
 import napari_lungnodule as ln
 from napari_lungnodule.core.errors import Cancelled, ReadError
 from napari_lungnodule.io.dicom.header import SEQUENCES, TAGS, Header
+from napari_lungnodule.io.scan import list_series
 
 from .scans import chest, dataset, enhanced, pack, save, slices, stored
 
@@ -162,10 +164,92 @@ def test_scouts_and_copies_inside_the_series(tmp_path):
 def test_two_passes_in_one_series_are_not_interleaved(tmp_path):
     first = slices(AcquisitionNumber=1)
     second = slices(chest(seed=1), origin=(-10, -20, -99), SeriesInstanceUID=first[0].SeriesInstanceUID)
-    assert "2 passes" in assert_reads(save(first + second, tmp_path / "twice")).notices[0]
+    assert "Left out 10 slices" in assert_reads(save(first + second, tmp_path / "twice")).notices[0]
     for item in first[4:]:
         item.AcquisitionNumber = 2
     assert not assert_reads(save(first, tmp_path / "in steps")).notices
+
+
+def two_passes(**tags):
+    """The second lies halfway between the slices of the first."""
+    tags = {"SeriesInstanceUID": "1.2.3.4"} | tags
+    return slices(**tags) + slices(chest(seed=1), origin=(-10, -20, -98.75), **tags)
+
+
+@pytest.mark.parametrize(
+    ("tag", "values"),
+    [
+        ("AcquisitionNumber", [1, 2, 3, 4]),
+        ("SeriesNumber", [1, 1, 2, 2]),
+        ("TemporalPositionIdentifier", [1, 1, 2, 2]),
+        ("ConvolutionKernel", ["B70f", "B70f", "B30f", "B30f"]),
+    ],
+)
+def test_passes_in_steps_phases_and_reconstructions_are_not_interleaved(tmp_path, tag, values):
+    items = two_passes()
+    for number, item in enumerate(items):
+        item.update({tag: values[number // 5], "InstanceNumber": number})
+    assert "more than once" in assert_reads(save(items, tmp_path)).notices[0]
+
+
+@pytest.mark.parametrize("tag", ["StackID", "FrameAcquisitionNumber", "TemporalPositionIndex"])
+def test_passes_in_one_enhanced_file_are_not_interleaved(tmp_path, tag):
+    item = enhanced(two_passes())
+    for number, groups in enumerate(item.PerFrameFunctionalGroupsSequence):
+        value = 1 + number // 10
+        groups.FrameContentSequence = [dataset(**{tag: str(value) if tag == "StackID" else value})]
+    assert "more than once" in assert_reads(save([item], tmp_path)).notices[0]
+
+
+def test_passes_that_no_tag_tells_apart_are_not_mixed(tmp_path):
+    first, second = (chest((60, 22, 25), seed) for seed in range(2))
+    assert_reads(
+        save([*slices(first, SeriesInstanceUID="1.2"), *slices(second, SeriesInstanceUID="1.2")], tmp_path), first
+    )
+
+
+def test_series_without_uids_are_told_apart_by_number(tmp_path):
+    items = two_passes(SeriesInstanceUID="")
+    for number, item in enumerate(items):
+        item.SeriesNumber = 1 + number // 10
+    assert_reads(save(items, tmp_path))
+    other = ln.read_scan(tmp_path, list_series(tmp_path)[1].choice)
+    np.testing.assert_array_equal(stored(other), chest(seed=1))
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"RescaleType": "HU_MOD"},
+        {"RescaleType": "10^-2MGML"},
+        {"RescaleType": "100ug/cm3"},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "ELECTRON_DENSITY"]},
+        {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_SPECIFIC"], "RescaleType": "HU"},
+    ],
+)
+def test_a_multi_energy_map_is_never_taken_for_the_ct(tmp_path, tags):
+    thinner = save(slices(chest(seed=1), np.arange(10.0), **tags), tmp_path / "map")
+    save(slices(ImageType=["DERIVED", "PRIMARY", "AXIAL", "VMI"], RescaleType="US"), tmp_path / "ct")
+    assert_reads(tmp_path)
+    with pytest.raises(ReadError, match="multi-energy map"):
+        ln.read_scan(thinner)
+
+
+def test_each_enhanced_frame_has_its_own_type(tmp_path):
+    item = enhanced(two_passes()[::-1])
+    item.ImageType = ["DERIVED", "PRIMARY", "VOLUME", "NONE", "MIXED"]
+    for number, groups in enumerate(item.PerFrameFunctionalGroupsSequence):
+        kind = "VMI" if number >= 10 else "MAT_SPECIFIC"
+        groups.CTImageFrameTypeSequence = [dataset(FrameType=[*item.ImageType[:4], kind])]
+    assert "Left out 10" in assert_reads(save([item], tmp_path)).notices[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_legacy_converted_ct_made_by_highdicom(tmp_path):
+    dates = dict.fromkeys(["StudyDate", "ContentDate"], "20200101") | dict.fromkeys(["StudyTime", "ContentTime"], "10")
+    blank = dict.fromkeys(["PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "ReferringPhysicianName"])
+    items = slices(AcquisitionNumber=1, SeriesNumber=1, Manufacturer="x", **dates, **blank)
+    assert not assert_reads(save([LegacyConvertedEnhancedCTImage(items, "1.5", 1, "1.6", 1)], tmp_path)).notices
 
 
 @pytest.mark.parametrize("keep", [0, 100, 140, 400, 700, -1100, -3])

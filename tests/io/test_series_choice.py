@@ -40,6 +40,12 @@ def test_the_thinnest_axial_series_of_the_whole_chest_is_taken(study):
     assert [item.uid[-1] for item in list_series(study)] == list("21354")
 
 
+@pytest.mark.parametrize("kind", ["MAXIMUM", "MINIMUM", "MIP_THIN", "CT_SOM5 MIP"])
+def test_a_thinner_projection_comes_last(tmp_path, kind):
+    save(series(1, 2) + series(2, 1, SliceThickness=1, ImageType=["DERIVED", "PRIMARY", "AXIAL", kind]), tmp_path)
+    assert ln.read_scan(tmp_path).source.series_uid == "1.2.3.1"
+
+
 def test_a_series_is_chosen_by_uid_number_description_or_file(study):
     for wanted in ("1.2.3.1", 1, "Weichteil ü"):
         assert ln.read_scan(study, wanted).source.series_uid == "1.2.3.1"

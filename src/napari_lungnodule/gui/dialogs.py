@@ -30,7 +30,7 @@ def choose_series(series: Sequence[Series], parent: QWidget | None = None) -> st
     names = [f"{number}. {name}" for number, name in enumerate(series_names(series), 1)]
     question = "This folder holds several scans. Which one?"
     name, chosen = QInputDialog.getItem(parent or QApplication.activeWindow(), "Open", question, names, 0, False)
-    return series[names.index(name)].uid if chosen else None
+    return series[names.index(name)].choice if chosen else None
 
 
 def wait_for(work: Callable[[Progress], Result], title: str) -> Result:

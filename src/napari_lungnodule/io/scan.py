@@ -49,7 +49,7 @@ def read_scan(path: PathLike, series: str | int | None = None, progress: Progres
 
 
 def list_series(path: PathLike, progress: Progress = silent) -> list[Series]:
-    """The DICOM CT volumes at a path, best first. Each has a `uid` for `read_scan` and a `summary` for people."""
+    """The DICOM CT volumes at a path, best first. Each has a `choice` for `read_scan` and a `summary` to show."""
     from .dicom.choice import survey_path, volumes
 
     path = absolute(path)

@@ -69,7 +69,7 @@ class SourcePanel(QWidget):
         self._series_path = path
         self.series.clear()
         for name, each in zip(dialogs.series_names(series), series, strict=True):
-            self.series.addItem(name, each.uid)
+            self.series.addItem(name, each.choice)
         self.series.setPlaceholderText("Choose a series")
         self.series.setVisible(len(series) > 1)
         self._list_scans()

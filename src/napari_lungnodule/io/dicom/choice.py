@@ -12,7 +12,7 @@ from .series import NotAVolume, Series, read_series
 from .survey import FileSet, Survey, survey
 
 _LISTED = 5
-_PROJECTION = re.compile(r"\b(MIP|MINIP|MIN IP|MAX IP|VRT)\b")
+_PROJECTION = re.compile(r"(?<![A-Z])(MIP|(MIN|MAX)[ _]?IP|MINIMUM|MAXIMUM|VRT)(?![A-Z])")
 
 
 class SeveralScans(ReadError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import numpy as np
 
 from ...core.errors import ReadError
 from ...core.geometry import Point
+
+# Multi-energy maps, by ImageType (PS3.3 C.8.2.1.1.1) and by RescaleType (C.11.1.1.2, and vendors' own units).
+_MAP_TYPE = re.compile(r"MAT_(SPECIFIC|FRACTIONAL|VALUE_BASED|MODIFIED)|EFF_ATOMIC_NUM|ELECTRON_DENSITY")
+_MAP_UNIT = re.compile(r"MGML|G/[CM]|Z_?EFF|\bEDW?\b|HU_MOD|HU\*|PCT|%")
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,17 @@ class Frame:
     intercept: float
     thickness: float | None
     instance: float
-    acquisition: str
+    acquisition: tuple[str, ...]
+    """Differs between the passes, phases and reconstructions that one series may hold."""
     image_type: str
+    rescale_type: str
+
+    @property
+    def map_name(self) -> str:
+        """What its pixels are, where they are not the attenuation in HU."""
+        if kind := _MAP_TYPE.search(self.image_type):
+            return kind[0]
+        return self.rescale_type if _MAP_UNIT.search(self.rescale_type) else ""
 
     @property
     def missing_tag(self) -> str:

@@ -22,7 +22,9 @@ TAGS = {
     "SOPInstanceUID": 0x00080018,
     "Modality": 0x00080060,
     "SeriesDescription": 0x0008103E,
+    "FrameType": 0x00089007,
     "SliceThickness": 0x00180050,
+    "ConvolutionKernel": 0x00181210,
     "StudyInstanceUID": 0x0020000D,
     "SeriesInstanceUID": 0x0020000E,
     "SeriesNumber": 0x00200011,
@@ -31,6 +33,10 @@ TAGS = {
     "ImagePositionPatient": 0x00200032,
     "ImageOrientationPatient": 0x00200037,
     "FrameOfReferenceUID": 0x00200052,
+    "TemporalPositionIdentifier": 0x00200100,
+    "StackID": 0x00209056,
+    "TemporalPositionIndex": 0x00209128,
+    "FrameAcquisitionNumber": 0x00209156,
     "SamplesPerPixel": 0x00280002,
     "NumberOfFrames": 0x00280008,
     "Rows": 0x00280010,
@@ -42,8 +48,11 @@ TAGS = {
     "PixelRepresentation": 0x00280103,
     "RescaleIntercept": 0x00281052,
     "RescaleSlope": 0x00281053,
+    "RescaleType": 0x00281054,
 }
 SEQUENCES = {
+    "CTImageFrameTypeSequence": 0x00189329,
+    "FrameContentSequence": 0x00209111,
     "PlanePositionSequence": 0x00209113,
     "PlaneOrientationSequence": 0x00209116,
     "PixelMeasuresSequence": 0x00289110,
@@ -52,6 +61,8 @@ SEQUENCES = {
     "PerFrameFunctionalGroupsSequence": 0x52009230,
 }
 _VALUE_TAGS, _SEQUENCE_TAGS = frozenset(TAGS.values()), frozenset(SEQUENCES.values())
+_PASS_OF_FILE = "SeriesNumber", "AcquisitionNumber", "TemporalPositionIdentifier", "ConvolutionKernel"
+_PASS_OF_FRAME = "StackID", "FrameAcquisitionNumber", "TemporalPositionIndex"
 _AFTER_META = 0x00030000
 _EXPLICIT, _DEFLATED, _BIG_ENDIAN = "1.2.840.10008.1.2.1", "1.2.840.10008.1.2.1.99", "1.2.840.10008.1.2.2"
 _FIRST_READ = 8192
@@ -182,6 +193,10 @@ class Header:
             return self._elements
 
         measures, rescale = holder("PixelMeasuresSequence"), holder("PixelValueTransformationSequence")
+        image_type = _text(holder("CTImageFrameTypeSequence"), "FrameType") or _text(self._elements, "ImageType")
+        acquisition = [_text(self._elements, keyword) for keyword in _PASS_OF_FILE]
+        if groups:
+            acquisition += [_text(holder("FrameContentSequence"), keyword) for keyword in _PASS_OF_FRAME]
         return Frame(
             file=self.path,
             index=index,
@@ -194,8 +209,9 @@ class Header:
             intercept=(_numbers(rescale, "RescaleIntercept") or (0.0,))[0],
             thickness=_hint(measures, "SliceThickness"),
             instance=_hint(self._elements, "InstanceNumber") or 0,
-            acquisition=self.text("AcquisitionNumber"),
-            image_type=self.text("ImageType").upper(),
+            acquisition=(*acquisition, image_type),
+            image_type=image_type.upper(),
+            rescale_type=_text(rescale, "RescaleType").upper(),
         )
 
 

@@ -57,20 +57,22 @@ def without_repeats(frames: list[Frame]) -> tuple[list[Frame], list[str]]:
     passes = defaultdict(list)
     for frame in sorted(frames, key=_precedence):
         passes[frame.acquisition].append(frame)
-    longest = max(passes.values(), key=len)
+    frames, *others = sorted(passes.values(), key=len, reverse=True)
     # Acquisitions that follow each other form one volume. A second pass over the same part does not.
-    repeats = {
-        name
-        for name, run in passes.items()
-        if run is not longest and len(run) > 1 and _share_beside(longest, run) > 0.5
-    }
-    if repeats:
-        notices.append(f"The series holds {len(repeats) + 1} passes. Read acquisition {longest[0].acquisition}.")
-    frames = [frame for frame in frames if frame.acquisition not in repeats]
+    repeated = 0
+    for run in others:
+        if len(run) > 1 and _share_beside(frames, run) > 0.5:
+            repeated += len(run)
+        else:
+            frames += run
+    if repeated:
+        notices.append(
+            f"The series covers the same part more than once. Left out {repeated} slices of other passes or phases."
+        )
     levels = heights(frames)
     places: list[list[Frame]] = []
     last = -np.inf
-    for index in np.argsort(levels):
+    for index in np.argsort(levels, kind="stable"):
         if levels[index] - last > _SAME_PLACE_MM:
             places.append([])
             last = levels[index]

@@ -40,6 +40,11 @@ class Series:
         return self.members.uid
 
     @property
+    def choice(self) -> str:
+        """What `read_scan` takes to open it, also where an anonymiser has blanked the UID."""
+        return self.uid or self.members.header.text("SeriesNumber")
+
+    @property
     def study_uid(self) -> str:
         return self.members.study_uid
 
@@ -93,13 +98,18 @@ def read_series(members: FileSet, progress: Progress = silent) -> Series:
     slices = _slices(frames, members)
     if not slices:
         raise NotAVolume(f"{name} holds a scout, a picture or a report, not a CT volume with slice positions.")
-    stack = largest_stack(slices)
+    in_hu = [frame for frame in slices if not frame.map_name]
+    if not in_hu:
+        raise NotAVolume(
+            f"{name} holds a multi-energy map ({slices[0].map_name[:40]!r}), not a CT in Hounsfield units."
+        )
+    stack = largest_stack(in_hu)
     ordered, notices = without_repeats(stack)
     if len(ordered) < 2:
         raise NotAVolume(f"{name} holds a single CT slice, not a volume.")
     _check_gaps(ordered)
     if others := len(frames) - len(stack):
-        notices.append(f"Left out {others} of the series' images, such as scouts, that do not stack with its slices.")
+        notices.append(f"Left out {others} of the series' images, such as scouts or maps, that are not its slices.")
     return Series(members, tuple(ordered), tuple(notices))
 
 

@@ -93,7 +93,7 @@ def _sort(file: Path, found: dict[str, FileSet]) -> None:
         return
     uid = header.text("SeriesInstanceUID")
     if uid or header.is_image:
-        # Some anonymisers blank the UID. The folder then stands for the series.
-        found.setdefault(uid or str(file.parent), FileSet(uid, header)).files.append(file)
+        # Some anonymisers blank the UID. The folder and the number then stand for the series.
+        found.setdefault(uid or f"{file.parent} {header.text('SeriesNumber')}", FileSet(uid, header)).files.append(file)
     elif must_be_dicom and b"1.2.840.10008.1.3.10" not in head:  # a DICOMDIR under another name
         raise ReadError(f"{file} is cut short or damaged: its DICOM header names no series.")
