@@ -46,6 +46,16 @@ def two_nodules(scan):
     )
 
 
+def by_highdicom(items, labels, kind="BINARY", **options):
+    for item in items:
+        item.update(
+            dict.fromkeys(["PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"])
+        )
+    code = Code("27925004", "SCT", "Nodule")
+    segments = [hd.seg.SegmentDescription(number, "x", code, code, "MANUAL") for number in range(1, labels.max() + 1)]
+    return hd.seg.Segmentation(items, labels, kind, segments, hd.UID(), 1, hd.UID(), 1, *"abcd", **options)
+
+
 def assert_valid(path):
     if not shutil.which("dciodvfy"):
         pytest.skip("needs dciodvfy from dicom3tools")
@@ -131,22 +141,48 @@ def test_qiicrs_segmentations_equal_the_readers_outlines(real_data, lidc_scan, l
     ],
 )
 def test_segmentations_made_by_highdicom(tmp_path, kind, syntax, source):
-    items = SOURCES[source]()
-    for item in items:
-        item.update(
-            dict.fromkeys(["PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"])
-        )
-    labels = np.zeros(chest().shape, np.uint8)
+    items, labels = SOURCES[source](), np.zeros(chest().shape, np.uint8)
     labels[NODULE], labels[9, 3, 4] = 1, 2
-    code = Code("27925004", "SCT", "Nodule")
-    segments = [hd.seg.SegmentDescription(number, "x", code, code, "MANUAL") for number in (1, 2)]
-    made = hd.seg.Segmentation(
-        items, labels, kind, segments, hd.UID(), 1, hd.UID(), 1, *"abcd", transfer_syntax_uid=syntax
-    )
-    made.save_as(tmp_path / "seg.dcm")
+    by_highdicom(items, labels, kind, transfer_syntax_uid=syntax).save_as(tmp_path / "seg.dcm")
     scan = ln.read_scan(save(items, tmp_path / "source"))
     expected = np.insert(labels, 4, labels[3], axis=0) if source == "gap" else labels
     assert np.array_equal(scan.to_stored(ln.read_findings(tmp_path / "seg.dcm", scan).labels()), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "planes"),
+    [
+        ({"SpacingBetweenSlices": 10}, [4]),
+        ({"SpacingBetweenSlices": 5}, [2, 8]),
+        ({"heights": np.round(np.arange(10) * 0.625, 1), "SliceThickness": 1.25}, [2, 6]),
+    ],
+)
+def test_a_seg_on_the_scans_slices_stays_on_them_whatever_its_tags(tmp_path, options, planes):
+    items, labels = slices(**options), np.zeros(chest().shape, np.uint8)
+    labels[planes, 6:11, 5:9] = 1
+    by_highdicom(items, labels).save_as(tmp_path / "seg.dcm")
+    for path in save(items, tmp_path / "source"), tmp_path / "converted.nii":
+        scan = ln.read_scan(path)
+        ln.write(scan, tmp_path / "next.nii")
+        (tmp_path / "next.nii").replace(tmp_path / "converted.nii")
+        found = ln.read_findings(tmp_path / "seg.dcm", scan)
+        assert np.array_equal(scan.to_stored(found.labels()) > 0, labels) and not found.notices
+
+
+@pytest.mark.parametrize("states_spacing", [True, False])
+@pytest.mark.parametrize(("drawn", "filled"), [(np.s_[3:6], np.s_[8:17]), (np.s_[4:5], np.s_[11:14])])
+def test_a_seg_of_thicker_slices_fills_the_thin_ones(tmp_path, states_spacing, drawn, filled):
+    labels, expected = np.zeros((10, 22, 25), np.uint8), np.zeros((30, 22, 25), np.uint8)
+    labels[drawn, 6:11, 5:9] = expected[filled, 6:11, 5:9] = 1
+    made = by_highdicom(slices(heights=np.arange(10) * 3, SliceThickness=3, FrameOfReferenceUID="1.5"), labels)
+    if not states_spacing:
+        del made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices
+    made.save_as(tmp_path / "seg.dcm")
+    scan = ln.read_scan(
+        save(slices(chest(expected.shape), np.arange(30), FrameOfReferenceUID="1.5"), tmp_path / "thin")
+    )
+    found = ln.read_findings(tmp_path / "seg.dcm", scan)
+    assert np.array_equal(scan.to_stored(found.labels()), expected) and "resampled" in found.notices[0]
 
 
 def test_a_seg_fits_its_own_scan_only(tmp_path):

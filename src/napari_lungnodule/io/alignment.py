@@ -32,7 +32,7 @@ def aligner(grid: Geometry, scan: Volume, path: Path) -> tuple[Aligner, tuple[st
     is_crop = box & target.box == box and box.shape[1:] != target.shape[1:]
     if (box == target.box or is_crop) and target.cropped(box).matches(turned, _tolerance(target)):
         return lambda mask: _shifted(turn.apply_to_mask(mask, grid.shape), box.start), ()
-    resampled = (f"{path.name} lies on another grid than the scan. It was resampled to the nearest voxel.",)
+    resampled = (resampling_notice(path),)
     stack = Stack.of(scan.source)
     if not stack.is_regular and _is_of_slices(grid, stack):
         to_slices = grid.reorientation(stack.geometry)
@@ -40,6 +40,10 @@ def aligner(grid: Geometry, scan: Volume, path: Path) -> tuple[Aligner, tuple[st
     if _covers_same_region(turned, target):
         return lambda mask: resample(mask, grid, target), resampled
     raise ReadError(f"{path} belongs to another scan, not to {scan.name}: {_difference(turned, target)}.")
+
+
+def resampling_notice(path: Path) -> str:
+    return f"{path.name} lies on another grid than the scan. It was resampled to the nearest voxel."
 
 
 def _shifted(mask: Mask, offset: Index) -> Mask:

@@ -131,7 +131,7 @@ def _snapped(indices: np.ndarray) -> np.ndarray:
     return np.where(np.abs(indices - whole) <= _ON_GRID, whole, indices)
 
 
-def _is_rounding(errors: np.ndarray, spacing: float) -> bool:
+def is_rounding(errors: np.ndarray, spacing: float) -> bool:
     """Whether errors, in voxels, are all no larger than positions written to 0.1 mm would give."""
     return bool(np.abs(errors).max() <= np.clip(0.101 / spacing, _ON_GRID, 0.25))
 
@@ -139,7 +139,7 @@ def _is_rounding(errors: np.ndarray, spacing: float) -> bool:
 def _places(grid: Geometry, origins: np.ndarray) -> np.ndarray:
     places = grid.to_index(origins)
     for axis, regular in enumerate([np.arange(len(origins)), 0, 0]):
-        if _is_rounding(places[:, axis] - regular, grid.spacing[axis]):
+        if is_rounding(places[:, axis] - regular, grid.spacing[axis]):
             places[:, axis] = regular
     return _snapped(places)
 
@@ -152,7 +152,7 @@ def _neighbours(position: float) -> list[tuple[int, float]]:
 def _planes(heights: np.ndarray) -> tuple[float, float, int]:
     """The first height, step and number of evenly spaced planes that hold as many of the slices as is reasonable."""
     gaps, span = np.diff(heights), float(heights[-1])
-    if _is_rounding(heights * len(gaps) / span - np.arange(len(heights)), span / len(gaps)):
+    if is_rounding(heights * len(gaps) / span - np.arange(len(heights)), span / len(gaps)):
         return 0.0, span / len(gaps), len(heights)
     usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
     finest = max(min(_FINEST_STEP_MM, 0.8 * usual), span / max(_MOST_PLANES, 3 * len(heights)))

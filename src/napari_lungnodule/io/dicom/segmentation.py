@@ -17,16 +17,18 @@ from ...core.geometry import Geometry
 from ...core.mask import Mask
 from ...core.volume import Volume
 from .. import limits
-from ..alignment import Aligner, resample
+from ..alignment import Aligner, resample, resampling_notice
 from ..files import open_file
 from ..hounsfield import describe_modality
 from ..labels import union
-from ..stacking import Stack
+from ..stacking import Stack, is_rounding
 from .frame import Frame
 from .header import Header, looks_like_dicom, open_dicom
+from .ordering import heights
 
 MANUFACTURER = "napari-lungnodule"
 _SAME_PLACE_MM = 0.05
+_THICKEST_MM = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class Segmentation:
     corners: np.ndarray
     """The index of each frame's first pixel, on the grid that `onto_scan` takes masks from."""
     onto_scan: Aligner
+    notices: tuple[str, ...] = ()
 
 
 def open_segmentation(path: Path, scan: Volume) -> Segmentation:
@@ -52,17 +55,20 @@ def open_segmentation(path: Path, scan: Volume) -> Segmentation:
     cited = {series.get("SeriesInstanceUID") for series in dataset.get("ReferencedSeriesSequence", [])}
     space = dataset.get("FrameOfReferenceUID")
     is_named = bool(scan.source.series_uid in cited - {None} or (space and space == scan.source.frame_of_reference))
-    if not is_named and (scan.source.is_dicom or (scan.source.series_uid and cited)):
+    is_of_other_series = bool(scan.source.series_uid and cited and scan.source.series_uid not in cited)
+    if not is_named and (scan.source.is_dicom or is_of_other_series):
         raise ReadError(f"{path} belongs to another scan, not to {scan.name}: it refers to other images.")
     frames = Header(path).frames()
     if frames[0].encoding.offset is None:
         raise ReadError(f"{path} is cut short: it holds no pixels.")
     if not all(frame.is_placed for frame in frames):
         raise ReadError(f"{path} does not say where its frames lie in the patient.")
-    return _lay_out(dataset, frames, scan, is_named)
+    return _lay_out(dataset, frames, scan, is_named, is_of_other_series)
 
 
-def _lay_out(dataset: Dataset, frames: list[Frame], scan: Volume, is_named: bool) -> Segmentation:
+def _lay_out(
+    dataset: Dataset, frames: list[Frame], scan: Volume, is_named: bool, is_of_other_series: bool
+) -> Segmentation:
     first, positions = frames[0], np.array([frame.position for frame in frames])
     if not all(np.allclose(other, first.orientation, atol=1e-3) for other in {frame.orientation for frame in frames}):
         raise ReadError(f"{first.file} has frames that are not parallel.")
@@ -75,38 +81,41 @@ def _lay_out(dataset: Dataset, frames: list[Frame], scan: Volume, is_named: bool
         if same_pixels and np.abs(stack.origins[nearest] - positions).max() <= _SAME_PLACE_MM:
             corners = np.outer(nearest, (1, 0, 0))
             return Segmentation(dataset, frames, corners, stack.upright)
-    normal = first.normal
-    step = _step(dataset, first, positions @ normal, scan.geometry, normal)
+    step = _step(dataset, frames, scan.geometry, is_of_other_series)
     affine = np.eye(4)
-    affine[:3] = np.column_stack([normal * step, down, across, positions[0]])
+    affine[:3] = np.column_stack([first.normal * step, down, across, positions[0]])
     grid = Geometry((1, *first.encoding.shape), affine)
     corners = np.rint(grid.to_index(positions)).astype(int)
     limits.check_voxels(np.ptp(corners, axis=0) + grid.shape, first.file)
-    if not is_named:
-        ends = scan.geometry.to_index(
-            np.concatenate([positions, positions + down * (grid.shape[1] - 1) + across * (grid.shape[2] - 1)])
-        )
-        whole = np.rint(ends)
-        if np.abs(ends - whole).max() > 0.1 or whole.min() < 0 or (whole >= scan.geometry.shape).any():
-            raise ReadError(
-                f"{first.file} belongs to another scan, not to {scan.name}: its frames lie on another grid."
-            )
-    return Segmentation(dataset, frames, corners, lambda mask: resample(mask, grid, scan.geometry))
+    diagonal = down * (grid.shape[1] - 1) + across * (grid.shape[2] - 1)
+    ends = scan.geometry.to_index(np.concatenate([positions, positions + diagonal]))
+    whole = np.rint(ends)
+    is_on_voxels = all(map(is_rounding, (ends - whole).T, scan.geometry.spacing))
+    if not is_named and (not is_on_voxels or whole.min() < 0 or (whole >= scan.geometry.shape).any()):
+        raise ReadError(f"{first.file} belongs to another scan, not to {scan.name}: its frames lie on another grid.")
+    is_exact = is_on_voxels and np.isclose(grid.voxel_mm3, scan.geometry.voxel_mm3, rtol=0.05)
+    notices = () if is_exact else (resampling_notice(first.file),)
+    return Segmentation(dataset, frames, corners, lambda mask: resample(mask, grid, scan.geometry), notices)
 
 
-def _step(dataset: Dataset, first: Frame, heights: np.ndarray, scan: Geometry, normal: np.ndarray) -> float:
-    """The distance between planes. Empty frames are often left out, and the tags are often the source's thickness."""
-    heights = heights - heights[0]
-    axis = np.abs(normal @ scan.direction).argmax()
+def _step(dataset: Dataset, frames: list[Frame], scan: Geometry, is_of_other_series: bool) -> float:
+    """The distance between planes. Empty frames are often left out, so the frames alone may not show it."""
+    first, levels = frames[0], heights(frames)
+    levels -= levels[0]
     shared = (dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
-    stated = (shared.get("PixelMeasuresSequence") or [Dataset()])[0].get("SpacingBetweenSlices")
-    gaps = np.diff(np.unique(heights.round(2)))
-    own = float(abs(normal @ scan.affine[:3, axis]))
-    options = [abs(float(stated or 0)), own, gaps[gaps > _SAME_PLACE_MM].min(initial=np.inf)]
-    fitting = (
-        step for step in options if 0 < step < np.inf and np.abs(heights / step - np.rint(heights / step)).max() < 0.1
-    )
-    return next(fitting, own)
+    stated = abs(float((shared.get("PixelMeasuresSequence") or [Dataset()])[0].get("SpacingBetweenSlices") or 0))
+    gaps = np.diff(np.unique(levels.round(2)))
+    gap = float(gaps[gaps > _SAME_PLACE_MM].min(initial=np.inf))
+    axis = np.abs(first.normal @ scan.direction).argmax()
+    own = float(abs(first.normal @ scan.affine[:3, axis]))
+    same_pixels = np.allclose(sorted(first.pixel_spacing), sorted(np.delete(scan.spacing, axis)), atol=1e-3)
+    planes = scan.to_index([frame.position for frame in frames])[:, axis]
+    is_on_slices = same_pixels and not is_of_other_series and is_rounding(planes - np.rint(planes), own)
+    # highdicom copies the source's SpacingBetweenSlices, which some scanners fill with their table feed.
+    if is_on_slices and abs(gap - stated) > _SAME_PLACE_MM:
+        return own
+    steps = (step for step in (stated, min(gap, first.thickness or gap), gap) if 0 < step <= _THICKEST_MM)
+    return next((step for step in steps if is_rounding(levels / step - np.rint(levels / step), step)), own)
 
 
 def read_segments(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tuple[str, ...]]:
@@ -120,8 +129,9 @@ def read_segments(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tupl
     masks = {number: mask for number in drawn if (mask := found.onto_scan(drawn[number]))}
     if drawn and not masks:
         raise ReadError(f"{path} refers to {scan.name}, but its frames place every segment outside that scan.")
-    outside = len(drawn) - len(masks)
-    notices = (f"{outside} of the segments in {path.name} lie outside the scan.",) if outside else ()
+    notices = found.notices
+    if outside := len(drawn) - len(masks):
+        notices += (f"{outside} of the segments in {path.name} lie outside the scan.",)
     if found.dataset.get("Manufacturer") != MANUFACTURER:
         return masks, False, notices
     # A SEG numbers its segments without holes, so the labels travel in their names.
