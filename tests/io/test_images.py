@@ -113,6 +113,18 @@ def test_a_sheared_nifti_is_resampled_and_its_mask_follows(tmp_path):
     assert np.array_equal(ln.read_findings(paths[1], scan).labels() > 0, scan.array > -400)
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("ct.mhd", "TransformMatrix", "Other"), ("ct.nhdr", "left-posterior-superior", "scanner-xyz")],
+)
+def test_a_header_without_an_orientation_gets_a_notice(tmp_path, name, old, new):
+    path = save_image(tmp_path / name)
+    assert not ln.read_scan(path).notices
+    path.write_text(path.read_text().replace(old, new))
+    assert_is_chest(scan := ln.read_scan(path))
+    assert "no orientation" in scan.notices[0]
+
+
 def test_nrrd_in_ras_space_with_big_endian_voxels(tmp_path):
     header = (
         "NRRD0005\ntype: short\ndimension: 4\nspace: right-anterior-superior\nsizes: 1 25 22 10\nendian: big\n"

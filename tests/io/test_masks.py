@@ -1,11 +1,15 @@
+import struct
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
 import napari_lungnodule as ln
 from napari_lungnodule.core.errors import ReadError
+from napari_lungnodule.datasets.masks import numbered_masks
 from napari_lungnodule.io.findings import findings_from_labels
-from napari_lungnodule.io.kinds import belongs_to
+from napari_lungnodule.io.image.layout import OWN_LABELS
+from napari_lungnodule.io.kinds import Kind, belongs_to, kind_of
 
 from .scans import NODULE, chest, save, save_image, slices
 
@@ -40,6 +44,29 @@ def test_a_binary_mask_is_split_unless_it_was_written_here(tmp_path, scan):
     assert [(nodule.label, nodule.mask.count) for nodule in found.nodules] == [(1, 61), (2, 6)]
     ln.write(findings_from_labels(found.labels() > 0, scan), tmp_path / "own.nii.gz")
     assert [nodule.mask.count for nodule in ln.read_findings(tmp_path / "own.nii.gz", scan).nodules] == [67]
+
+
+def with_header(path, values, slope=1.0, description=b""):
+    """As nibabel saves new values under the header of another file."""
+    data = bytearray(save_image(path, values).read_bytes())
+    struct.pack_into("<f", data, 112, slope)
+    struct.pack_into("80s", data, 148, description)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("description", [b"", OWN_LABELS.encode()])
+def test_labels_stretched_over_an_integer_type_are_whole_again(tmp_path, scan, description):
+    stretched = np.rint(labels(float, 1, 7) * 255 / 7).astype(np.uint8)
+    path = with_header(tmp_path / "mask.nii", stretched, 7 / 255, description)
+    assert np.array_equal(read_back(path, scan), labels(first=1, second=7))
+    assert list(numbered_masks(path, scan)) == [1, 7]
+
+
+def test_a_header_copied_from_a_mask_makes_no_mask(tmp_path, scan):
+    assert kind_of(with_header(tmp_path / "image.nii", chest(), description=OWN_LABELS.encode())) is Kind.SCAN
+    with pytest.raises(ReadError, match="not a mask"):
+        ln.read_findings(with_header(tmp_path / "odds.nii", labels(), 1 / 255, OWN_LABELS.encode()), scan)
 
 
 def test_a_cropped_or_finer_mask_lands_in_place(tmp_path, scan):

@@ -12,7 +12,7 @@ from ..core.mask import Mask
 from ..core.volume import Volume
 from ..io.alignment import aligner
 from ..io.files import reading
-from ..io.image import read_layout
+from ..io.image import read_layout, used_slabs
 from ..io.labels import masks_by_label
 from .case import Sphere
 
@@ -22,7 +22,7 @@ def numbered_masks(path: Path, scan: Volume) -> dict[int, Mask]:
     with reading(path, "a mask"):
         layout = read_layout(path)
         onto_scan, _ = aligner(layout.geometry, scan, path)
-        return {label: onto_scan(mask) for label, mask in masks_by_label(layout.slabs(), path).items()}
+        return {label: onto_scan(mask) for label, mask in masks_by_label(used_slabs(layout), path).items()}
 
 
 def read_lungs(path: Path, scan: Volume, labels: tuple[int, int] = (RIGHT_LUNG, LEFT_LUNG)) -> np.ndarray:

@@ -15,7 +15,7 @@ from ..core.volume import Volume
 from .alignment import aligner
 from .files import PathLike, absolute, close_archives, reading
 from .image import is_label_like, read_layout, used_slabs
-from .image.layout import OWN_LABELS, Layout
+from .image.layout import Layout
 from .labels import masks_by_label, separate
 from .truth import read_truth
 
@@ -63,11 +63,11 @@ def _read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tu
     layout = read_layout(path)
     onto_scan, notices = aligner(layout.geometry, scan, path)
     masks = {label: onto_scan(mask) for label, mask in masks_by_label(_label_slabs(layout), path).items()}
-    return {label: mask for label, mask in masks.items() if mask}, layout.description == OWN_LABELS, notices
+    return {label: mask for label, mask in masks.items() if mask}, layout.is_own_labels, notices
 
 
 def _label_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
     for planes, slab in used_slabs(layout):
-        if layout.description != OWN_LABELS and not (is_label_like(slab) and slab.max() < 2**32):
+        if not layout.is_own_labels and not (is_label_like(slab) and slab.max() < 2**32):
             raise ReadError(f"{layout.path} is not a mask: it holds an image or probabilities, not whole labels.")
         yield planes, slab

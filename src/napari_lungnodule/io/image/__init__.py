@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.formats import suffix_of
 from ..files import reading
-from .layout import OWN_LABELS, Layout
+from .layout import Layout
 
 _FORMATS = {
     ".nii": "NIfTI",
@@ -33,16 +33,18 @@ def read_layout(path: Path) -> Layout:
 
 def holds_labels(layout: Layout) -> bool:
     """Whether the voxels are whole numbers from 0, in flat regions. A CT gives itself away in its first slices."""
-    if layout.description == OWN_LABELS:
-        return True
-    return all(is_label_like(slab) for _, slab in used_slabs(layout))
+    return layout.is_own_labels or all(is_label_like(slab) for _, slab in used_slabs(layout))
 
 
 def used_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
     """The slabs of a mask that are not all zero, with the header's scaling applied."""
     for planes, slab in layout.slabs():
         if (layout.slope, layout.intercept) != (1, 0):
-            slab = np.round(slab * np.float64(layout.slope) + layout.intercept, 2)
+            # nibabel stretches floats over the header's integer type, so a label is whole only within half a step.
+            reach = max(0.005, 0.51 * abs(layout.slope) if layout.dtype.kind in "iu" else 0)
+            values = slab * np.float64(layout.slope) + layout.intercept
+            whole = np.rint(values)
+            slab = whole if (np.abs(values - whole) <= reach).all() else values
         if slab.any():
             yield planes, slab
 

@@ -54,6 +54,11 @@ class Layout:
     def byte_count(self) -> int:
         return prod(self.geometry.shape) * self.dtype.itemsize
 
+    @property
+    def is_own_labels(self) -> bool:
+        """Other tools copy a header onto whatever they compute, so the description alone does not show this."""
+        return self.description == OWN_LABELS and self.dtype.kind == "u" and (self.slope, self.intercept) == (1, 0)
+
     def check_size(self) -> None:
         """Refuse a file that cannot hold what its header promises, before anything is allocated for it."""
         stored = size_of(self.data_file) - max(self.start, 0)

@@ -12,8 +12,9 @@ from ...core.errors import ReadError
 from ...core.geometry import Geometry
 from .. import limits
 from ..files import open_file, size_of
-from .layout import Layout, data_file_of, grid, volume_shape
+from .layout import NO_ORIENTATION, Layout, data_file_of, grid, volume_shape
 
+_DIRECTION = "TransformMatrix", "Rotation", "Orientation"
 _TYPES = {
     "MET_CHAR": "i1",
     "MET_UCHAR": "u1",
@@ -79,7 +80,7 @@ def read_header(path: Path) -> Layout:
     dtype = np.dtype((">" if fields.flag("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<") + _TYPES[kind])
     spacing = fields.numbers(rank, "ElementSpacing", "ElementSize")[:3]
     origin = fields.numbers(rank, "Offset", "Origin", "Position", default=[0] * rank)[:3]
-    axes = fields.numbers(rank**2, "TransformMatrix", "Rotation", "Orientation", default=np.eye(rank).ravel())
+    axes = fields.numbers(rank**2, *_DIRECTION, default=np.eye(rank).ravel())
     name = fields.text("ElementDataFile", required=True)
     local = name.upper() == "LOCAL"
     layout = Layout(
@@ -91,6 +92,7 @@ def read_header(path: Path) -> Layout:
         compression="zlib" if fields.flag("CompressedData") else None,
         description=fields.text("Comment"),
         modality=fields.text("Modality").removeprefix("MET_MOD_").replace("UNKNOWN", "").replace("OTHER", ""),
+        notices=() if fields.text(*_DIRECTION) else (NO_ORIENTATION,),
     )
     # With the wrong size or type, a longer file would be read as stripes. Two bytes allow for a final line break.
     if (

@@ -38,6 +38,8 @@ _SIGNS_TO_LPS = {
     "ras": (-1, -1, 1),
     "left-anterior-superior": (1, -1, 1),
     "las": (1, -1, 1),
+    "left-posterior-superior": (1, 1, 1),
+    "lps": (1, 1, 1),
 }
 _MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001, "microns": 0.001}
 
@@ -57,7 +59,8 @@ def read_header(path: Path) -> Layout:
     code = next((code for code, names in _TYPES.items() if header["type"].lower() in names), None)
     if code is None or header["encoding"].lower() not in _ENCODINGS or header.get("line skip", header.get("lineskip")):
         raise ReadError(f"{path} holds voxels as text or in another form that is not supported.")
-    to_lps = np.array(_SIGNS_TO_LPS.get(header.get("space", "").lower(), (1, 1, 1)), float)
+    signs = _SIGNS_TO_LPS.get(header.get("space", "").lower())  # the other spaces say nothing of the patient
+    to_lps = np.array(signs or (1, 1, 1), float)
     to_lps *= [_MM_PER_UNIT.get(unit, 1.0) for unit in header.get("space units", ["mm"] * 3)]
     name = header.get("data file", header.get("datafile"))
     skip = header.get("byte skip", header.get("byteskip", 0))
@@ -71,7 +74,7 @@ def read_header(path: Path) -> Layout:
         skip=max(skip, 0),
         description=header.get("content", ""),
         modality=header.get("modality", header.get("0008|0060", "")).strip(),
-        notices=() if "space" in header else (NO_ORIENTATION,),
+        notices=() if signs and "space directions" in header else (NO_ORIENTATION,),
     )
 
 
