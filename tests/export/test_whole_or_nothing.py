@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 from itertools import count
@@ -101,6 +102,35 @@ def test_a_kill_at_any_step_leaves_a_header_that_fits_its_data(tmp_path, monkeyp
     assert [len(array) for array in seen] == [10, 10, 8, 8, 8]
     assert all(np.array_equal(array, (old if len(array) == 10 else new).array) for array in seen)
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["ct.mhd", "ct.raw"]
+
+
+def test_the_next_write_clears_a_killed_run_but_not_a_running_one(tmp_path):
+    script = (
+        "import sys; from napari_lungnodule.io import atomic\n"
+        "with atomic.replacing(sys.argv[1]) as draft: draft.touch(); print(flush=True); input()"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "a.txt"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        atomic.write_text(tmp_path / "b.txt", "")
+        while_running = len(list(tmp_path.iterdir()))
+        writer.kill()
+    atomic.write_text(tmp_path / "b.txt", "")
+    assert while_running == 2 and [file.name for file in tmp_path.iterdir()] == ["b.txt"]
+
+
+def test_a_leftover_stays_only_while_it_is_the_only_copy(tmp_path):
+    draft, data = tmp_path / ".lungnodule-part-0", tmp_path / ".lungnodule-part-1.raw"
+    (draft / "old" / "crops").mkdir(parents=True)
+    data.touch()
+    (tmp_path / "a.mhd").write_text(f"ElementDataFile = {data.name}")
+    for leftover in draft, data:
+        os.utime(leftover, (0, 0))
+    atomic.write_text(tmp_path / "a.mhd", "ElementDataFile = a.raw")
+    assert draft.exists() and data.exists()
+    (tmp_path / "crops").mkdir()
+    atomic.write_text(tmp_path / "b.txt", "")
+    assert not draft.exists() and not data.exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses links, modes and pipes")

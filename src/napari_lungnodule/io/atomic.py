@@ -6,11 +6,14 @@ Everything is written in a hidden folder beside its target, and then renamed.
 from __future__ import annotations
 
 import os
+import platform
 import secrets
 import shutil
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -69,7 +72,7 @@ def write_text(path: PathLike, text: str) -> None:
 def workspace(target: Path, *, inside: bool = False) -> Iterator[Path]:
     """A hidden folder on the target's disk. Missing parents are made, and removed again if nothing was written."""
     home = target if inside else target.parent
-    work = home / f"{_PREFIX}{secrets.token_hex(6)}"
+    work = home / f"{_PREFIX}{_machine()}-{os.getpid()}-{secrets.token_hex(4)}"
     made: list[Path] = []
     try:
         made = list(takewhile(lambda folder: not folder.exists(), [home, *home.parents]))
@@ -140,9 +143,36 @@ def _swap(pairs: list[tuple[Path, Path]], work: Path) -> None:
         raise
 
 
+@cache
+def _machine() -> str:
+    """Names the place where process numbers mean what they mean here. A container has its own."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{zlib.crc32(ascii((platform.node(), namespace.exists() and namespace.stat().st_ino)).encode()):08x}"
+
+
 def _remove_abandoned(folder: Path) -> None:
-    """Clear the drafts of killed runs, except where one was stopped while it held the only copy of an output."""
-    for work in folder.glob(f"{_PREFIX}*"):
+    """Clear what killed runs have left."""
+    for part in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            if time.time() - work.stat().st_mtime > _ABANDONED_AFTER_S and not (work / "old").exists():
-                shutil.rmtree(work)
+            if _is_abandoned(part) and not _holds_only_copy(part):
+                shutil.rmtree(part) if part.is_dir() else part.unlink()
+
+
+def _is_abandoned(part: Path) -> bool:
+    """Whether its process has ended. Of another machine's, only its age can tell."""
+    if time.time() - part.stat().st_mtime > _ABANDONED_AFTER_S:
+        return True
+    process = part.name.removeprefix(f"{_PREFIX}{_machine()}-").partition("-")[0]
+    if not process.isdecimal() or int(process) == os.getpid():
+        return False
+    import psutil
+
+    return not psutil.pid_exists(int(process))
+
+
+def _holds_only_copy(part: Path) -> bool:
+    """A kill amid the final renames can leave earlier outputs in a draft, or a header that names an interim file."""
+    if part.is_dir():
+        return not all((part.parent / earlier.name).exists() for earlier in part.glob("old/*"))
+    headers = (file for file in part.parent.iterdir() if file.suffix.lower() in (".mhd", ".nhdr"))
+    return any(part.name.encode() in header.read_bytes() for header in headers)
