@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -78,6 +79,17 @@ def test_a_second_run_does_only_what_is_missing_or_changed(tmp_path, out, batch,
     write_image(tmp_path / "in/c_mask.nii", mask=True)
     assert batch() == ["b", "c"]
     assert table(out, "nodules.csv").index.tolist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("source", ["dicom", "folder.csv", "slice.csv", "dicom/ct/1-00.dcm"])
+def test_one_slice_overwritten_in_place_is_noticed(tmp_path, batch, write_series, source):
+    changed = write_series(tmp_path / "dicom/ct") / "1-04.dcm"
+    (tmp_path / "folder.csv").write_text("path\ndicom\n")
+    (tmp_path / "slice.csv").write_text("path\ndicom/ct/1-00.dcm\n")
+    assert [len(batch(source)) for _ in range(2)] == [1, 0]
+    changed.write_bytes(changed.read_bytes()[:-2] + bytes(2))
+    os.utime(changed, (1, 1))
+    assert [len(batch(source)) for _ in range(2)] == [1, 0]
 
 
 def test_other_settings_and_weights_are_done_again_but_not_the_same_in_other_words(tmp_path, batch):

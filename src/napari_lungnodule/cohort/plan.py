@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import __version__
 from ..core.errors import ReadError, WriteError
 from ..core.progress import Progress, part, silent
+from ..datasets.listing import size_and_time
 from ..export import guard
 from ..io.batch_folder import (
     INDEX_FILE,
@@ -103,9 +104,9 @@ def make_plan(root: Path, output: Path, earlier: Index, settings_digest: str, pr
         raise ReadError(f"{root} holds no DICOM, NIfTI, MetaImage or NRRD scan.")
     sizes, stamps = [], []
     for source in sources:
-        files = list(map(_size_and_time, source.watched))
+        files = list(map(size_and_time, source.watched))
         sizes.append(f"{source.count} of {files[0].partition(':')[0]}")
-        stamps.append(short_digest(settings_digest, source.count, files))
+        stamps.append(short_digest(settings_digest, source.stamp, files))
     on_disk = os.listdir(output / SCANS_FOLDER) if (output / SCANS_FOLDER).is_dir() else []  # noqa: PTH208
     entries = entries_for(sources, sizes, root if root.is_dir() else root.parent, earlier.scans, on_disk)
     progress(0.9, "Looking for earlier results")
@@ -113,16 +114,8 @@ def make_plan(root: Path, output: Path, earlier: Index, settings_digest: str, pr
     return Plan(Index(scans=entries, mixed=earlier.mixed), jobs, [job for job in jobs if not _is_finished(job)])
 
 
-def _size_and_time(path: Path) -> str:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return ""
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
 def result_stamps(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    return {name: _size_and_time(folder / name) for name in (*names, REVIEW_FILE)}
+    return {name: size_and_time(folder / name) for name in (*names, REVIEW_FILE)}
 
 
 def _is_finished(job: Job) -> bool:

@@ -1,4 +1,4 @@
-"""Finding a batch's scans. Of a DICOM folder only three files are opened, so 10,000 scans take seconds."""
+"""Finding a batch's scans. Of a DICOM folder only three files are opened."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ..core.errors import ReadError
@@ -15,7 +16,7 @@ from ..core.progress import Progress, silent
 from ..datasets import Truth
 from ..datasets.dicom import Identity, identify
 from ..datasets.finding import image_cases
-from ..datasets.listing import Listing, Loose
+from ..datasets.listing import Listing, Loose, size_and_time
 from ..datasets.tables import read_rows
 from ..datasets.tcia import best_xml, xml_files
 from ..io.dicom.header import Header
@@ -36,6 +37,8 @@ class Source:
     """When one of these files changes, the scan is analysed again. The first is the scan's own."""
     count: int = 1
     """Of its DICOM files."""
+    stamp: str = ""
+    """Stands for the sizes and times of all its DICOM files."""
     series: str | None = None
     study: str = ""
     folders: tuple[Path, ...] = ()
@@ -62,9 +65,9 @@ def find_sources(
         raise ReadError(f"{root} does not exist.")
     if root.is_file():
         is_list = suffix_of(root) in (".csv", ".tsv", ".txt")
-        return _from_list(root) if is_list else list(_from_file(root, mixed))
+        return _with_contents(_from_list(root) if is_list else _from_file(root, mixed), output)
     progress(0, "Looking for scans")
-    listing = Listing.of(root, without=output)
+    listing = Listing.of(root, without=output, stamped=True)
     dicom_folders = {loose.folder for loose in listing.loose}
     beside: dict[Path, list[Path]] = defaultdict(list)
     for xml in listing.ending(".xml"):
@@ -100,8 +103,28 @@ def _from_list(table: Path) -> list[Source]:
     return list(sources.values())
 
 
+def _with_contents(sources: Iterable[Source], output: Path | None) -> list[Source]:
+    """A folder that was named stands for everything in it, and a DICOM file for those beside it."""
+
+    @cache
+    def stamp(folder: Path, deep: bool) -> str:
+        listing = Listing.of(folder, without=output, stamped=True, deep=deep)
+        others = [*(file for image in listing.images for file in _files_of(image)), *listing.ending(".zip", ".xml")]
+        return " ".join([*(loose.stamp for loose in listing.loose), *map(size_and_time, others if deep else ())])
+
+    def stamped(source: Source) -> Source:
+        path = source.path
+        if path.is_dir():
+            return replace(source, stamp=stamp(path, True))
+        if path.is_file() and suffix_of(path) not in (*IMAGE_SUFFIXES, ".zip"):
+            return replace(source, stamp=stamp(path.parent, path.name.upper() == "DICOMDIR"))
+        return source
+
+    return list(map(stamped, sources))
+
+
 def _files_of(path: Path) -> tuple[Path, ...]:
-    """An image's header and voxels. A folder's own time changes when a file in it comes or goes."""
+    """An image's header and voxels."""
     return on_disk(path), *(path.with_suffix(suffix) for suffix in _VOXEL_FILES.get(path.suffix.lower(), ()))
 
 
@@ -115,8 +138,8 @@ def _from_file(file: Path, mixed: Collection[Path]) -> Iterator[Source]:
         yield Source(file, (file,), problem=str(error))
 
 
-def _from_entry(entry: ScanEntry, watched: tuple[Path, ...], count: int = 1) -> Source:
-    return Source(entry.path, watched, count, entry.series_uid, problem=entry.problem)
+def _from_entry(entry: ScanEntry, watched: tuple[Path, ...], count: int = 1, stamp: str = "") -> Source:
+    return Source(entry.path, watched, count, stamp, entry.series_uid, problem=entry.problem)
 
 
 def _images(listing: Listing) -> Iterator[tuple[Source, str]]:
@@ -147,7 +170,8 @@ def _dicom(listing: Listing, mixed: Collection[Path], progress: Progress) -> Ite
             # It goes by its folder alone, as it does when the sample holds no stray or damaged file.
             entries = [ScanEntry(loose.folder)]
         uid = next((one.series_uid for one in kinds if one and one.series_uid), "")
-        yield from ((_from_entry(entry, watched, loose.count), entry.series_uid or uid) for entry in entries)
+        for entry in entries:
+            yield _from_entry(entry, watched, loose.count, loose.stamp), entry.series_uid or uid
     for study in studies.values():
         for members in _without_copies(study):
             yield _from_study(members)
@@ -179,7 +203,8 @@ def _from_study(members: list[tuple[Loose, Identity]]) -> tuple[Source, str]:
     members = sorted(members, key=lambda member: -member[0].count)
     largest, known = members[0]
     watched = tuple(file for loose, _ in members for file in _sample(loose))
-    source = Source(largest.folder, watched, sum(loose.count for loose, _ in members), patient=known.patient)
+    count, stamp = sum(loose.count for loose, _ in members), " ".join(loose.stamp for loose, _ in members)
+    source = Source(largest.folder, watched, count, stamp, patient=known.patient)
     if len(members) == 1:
         return source, known.series_uid
     folders = tuple(loose.folder for loose, _ in members)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from ..core.errors import ReadError
@@ -24,21 +25,24 @@ class Loose:
     folder: Path
     count: int
     sample: tuple[str, ...]
+    stamp: str = ""
+    """Changes with the name, size or time of any of them. Only a `stamped` listing takes it."""
 
 
 @dataclass
 class Listing:
     root: Path
+    stamped: bool = False
     files: list[Path] = field(default_factory=list)
     """Images, tables, XML files, reviews and zips."""
     loose: list[Loose] = field(default_factory=list)
     unreadable: list[Path] = field(default_factory=list)
 
     @classmethod
-    def of(cls, root: Path, without: Path | None = None) -> Listing:
+    def of(cls, root: Path, without: Path | None = None, *, stamped: bool = False, deep: bool = True) -> Listing:
         if not root.is_dir():
             raise ReadError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
-        listing = cls(root)
+        listing = cls(root, stamped)
         seen = {_identity(without)} if without and without.exists() else set()
         for folder, inner, names in os.walk(root, onerror=listing._note, followlinks=True):
             if (identity := _identity(folder)) in seen:  # links can form a loop
@@ -46,7 +50,7 @@ class Listing:
                 continue
             seen.add(identity)
             left_out = {"__MACOSX", *(_RESULTS if _RESULT_MARKS.issubset(names) else ())}
-            inner[:] = sorted(name for name in inner if name[0] != "." and name not in left_out)
+            inner[:] = sorted(name for name in inner if deep and name[0] != "." and name not in left_out)
             listing._add(Path(folder), sorted(name for name in names if name[0] != "." and name not in left_out))
         return listing
 
@@ -62,7 +66,7 @@ class Listing:
                 others.append(name)
         if others:
             sample = dict.fromkeys([others[0], others[len(others) // 2], others[-1]])
-            self.loose.append(Loose(folder, len(others), tuple(sample)))
+            self.loose.append(Loose(folder, len(others), tuple(sample), _stamp(folder, others) if self.stamped else ""))
 
     def ending(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.name.lower().endswith(suffixes)]
@@ -76,6 +80,19 @@ class Listing:
         inside = [file for file in self.ending(".csv") if file.name.lower() == name.lower()]
         near = inside or [*self.root.parent.glob(name), *sorted(self.root.parent.glob(f"*[Cc][Ss][Vv]*/{name}"))]
         return min(near, key=lambda file: len(file.parts), default=None)
+
+
+def size_and_time(path: str | Path) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def _stamp(folder: Path, names: list[str]) -> str:
+    # Paths are joined as text, since there can be millions.
+    return sha256(ascii([(name, size_and_time(f"{folder}/{name}")) for name in names]).encode()).hexdigest()[:16]
 
 
 def _identity(folder: str | Path) -> object:
