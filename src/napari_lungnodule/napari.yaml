@@ -40,7 +40,7 @@ contributions:
         - "*.nhdr"
         - "*.xml"
         - "*.lungreview"
-        # DICOM without a suffix: named by a number or UID, or with the eight characters at most of a disc.
+        # DICOM without a suffix: a name that ends in a number, or has no dot in its last nine characters.
         # A plain "*" would make napari ask which reader to use for every other image too.
         - "*[0-9][0-9]"
         - "*[._-][0-9]"
@@ -52,6 +52,7 @@ contributions:
         - "[!.][!.][!.][!.][!.][!.]"
         - "[!.][!.][!.][!.][!.][!.][!.]"
         - "[!.][!.][!.][!.][!.][!.][!.][!.]"
+        - "*[!.][!.][!.][!.][!.][!.][!.][!.][!.]"
   writers:
     - command: napari-lungnodule.write_labels
       display_name: mask

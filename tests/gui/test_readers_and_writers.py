@@ -2,14 +2,17 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from fnmatch import fnmatch
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from napari.components import ViewerModel
 from napari.layers import Labels
+from npe2 import PluginManifest
 
 from napari_lungnodule import LungNoduleError, write
+from napari_lungnodule.gui.readers import read
 
 PLUGIN = "napari-lungnodule"
 
@@ -46,11 +49,23 @@ def test_a_tcia_folder_opens_with_its_other_marks_hidden(model, lidc_folder):
     assert np.unique(layers[1].data).tolist() == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("name", ["IM000001", "1.2.840.113.7", "I1", "SLICE.DCM"])
+@pytest.mark.parametrize("name", ["IM000001", "1.2.840.113.7", "I1", "SLICE.DCM", "3F2504E0A", "chest image 1a"])
 def test_slices_without_the_usual_suffix_are_claimed(model, small, tmp_path, name):
     folder = shutil.copytree(small.folder, tmp_path / "copy")
     dropped = min(folder.glob("*.dcm")).rename(folder / name)
     assert model.open(dropped, plugin=PLUGIN)[0].data.shape == small.scan.array.shape
+
+
+@pytest.mark.parametrize("name", ["a_long_name_of_a_picture.png", "outlines.geojson", "a.tif"])
+def test_other_files_are_left_to_other_readers(name):
+    (reader,) = PluginManifest.from_distribution(PLUGIN).contributions.readers
+    assert not any(fnmatch(name, pattern) for pattern in reader.filename_patterns)
+
+
+def test_an_error_is_no_rich_text(tmp_path):
+    with pytest.raises(LungNoduleError, match="does not exist") as refusal:
+        read(str(tmp_path / "<b>gone.nii"))
+    assert "<b>" not in str(refusal.value)
 
 
 def test_an_xml_dropped_later_finds_its_mhd(model, small, tmp_path):

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.errors import LungNoduleError, ReadError
+
 if TYPE_CHECKING:
     from ..review.opening import Opened
 
@@ -22,6 +24,14 @@ def get_reader(path: str | Sequence[str]) -> Callable[[str | Sequence[str]], lis
 
 
 def read(path: str | Sequence[str]) -> list[Any]:
+    try:
+        return _read(path)
+    except LungNoduleError as error:
+        error.args = (_as_text(str(error)),)
+        raise
+
+
+def _read(path: str | Sequence[str]) -> list[Any]:
     from napari.utils.notifications import show_info
 
     from ..io.files import absolute
@@ -39,8 +49,13 @@ def read(path: str | Sequence[str]) -> list[Any]:
     if opened.is_new:
         _last_drop.update(dict.fromkeys(set(opened.scan.source.files) - {first}, time.monotonic()))
     for notice in opened.notices:
-        show_info(notice.replace("<", "<\N{ZERO WIDTH SPACE}"))  # Or Qt takes a header's text for HTML.
+        show_info(_as_text(notice))
     return layers_of(opened)
+
+
+def _as_text(message: str) -> str:
+    """napari's notifications would take a header's text, or a file's name, for HTML."""
+    return message.replace("<", "<\N{ZERO WIDTH SPACE}")
 
 
 def phantom() -> list[Any]:
@@ -85,7 +100,6 @@ def _open_worklist(batch: Path) -> None:
     """A batch brings no layers of its own. It goes to the dock of the window that it was dropped on."""
     import napari
 
-    from ..core.errors import ReadError
     from .launch import nodule_dock
 
     if (viewer := napari.current_viewer()) is None:
