@@ -23,6 +23,7 @@ from ..io.review_file import review_header, same_scan
 from ..io.scan import list_series
 from ..review.autosave import autosave_folder, unsaved
 from ..review.opening import Opened, open_path
+from ..review.sides import by_side
 from ..review.worklist import batch_at
 from .adoption import Adoption
 from .foreign import scan_from_layer
@@ -134,7 +135,8 @@ class Sources(QObject):
 
     def use_as_lungs(self, layer: Layer) -> None:
         review = self._workspace.review
-        review.paint_lungs(review.findings.scan.geometry.box, np.asarray(layer.data))
+        scan = review.findings.scan
+        review.paint_lungs(scan.geometry.box, by_side(np.asarray(layer.data), scan))
         layer.visible = False
 
     def offer_unsaved(self) -> None:
