@@ -76,13 +76,23 @@ def test_each_lung_is_scored_outside_the_tumour(model, case):
 
 
 def test_simulations_do_what_they_say(case):
-    scan, random = case("a", {}).load().findings.scan, np.random.default_rng(0)
-    noisy, sharp, thick = (
-        simulated(scan, change, random).array for change in ({"noise": 40}, {"sharp": 1}, {"thick": 6})
-    )
-    assert (noisy - scan.array).std() == pytest.approx(40, rel=0.02)
+    truth, random = case("a", {}).load().findings, np.random.default_rng(0)
+    noisy, sharp = (simulated(truth, change, random).scan.array for change in ({"noise": 40}, {"sharp": 1}))
+    assert (noisy - truth.scan.array).std() == pytest.approx(40, rel=0.02)
     assert sharp[5, 20, 4] > 300
     assert (sharp[3] == -850).all()
-    assert -600 < thick.max() < -200
-    assert thick[:, 21, 5].sum() == pytest.approx(scan.array[:, 21, 5].sum(), abs=250)
-    assert (thick[:, :20] == -850).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_thick_slices_carry_the_truth_with_them(case, seed):
+    thin = case("a", {}).load().findings
+    thick = simulated(thin, {"thick": 4}, np.random.default_rng(seed))
+    assert thick.scan.geometry.spacing[0] == pytest.approx(4)
+    assert (thick.scan.array[:, :20] == -850).all()
+    mass = [(one.scan.array + 850.0).sum() * one.scan.geometry.voxel_mm3 for one in (thin, thick)]
+    assert mass[1] == pytest.approx(mass[0], rel=0.01)
+    assert thin.nodules
+    for before, after in zip(thin.nodules, thick.nodules, strict=True):
+        assert after.center[:2] == pytest.approx(before.center[:2])
+        assert after.center[2] == pytest.approx(before.center[2], abs=2)
+        assert (thick.scan.array[after.mask.box.slices] > -850).all()

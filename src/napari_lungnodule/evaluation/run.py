@@ -11,7 +11,6 @@ from ..core.progress import Progress, silent
 from ..datasets import Case, Split, Truth
 from ..datasets.seen import has_seen, is_complete
 from ..datasets.splits import with_fold
-from ..measure.sizes import measure
 from ..measure.statistics import Bootstrap
 from ..models.catalog import find_card
 from ..models.choices import Stage
@@ -144,8 +143,4 @@ def _loaded(case: Case, changes: dict[str, float], seed: int) -> Truth:
     truth = case.load()
     if not changes:
         return truth
-    findings = truth.findings
-    # A nodule keeps the type that it has in the real scan.
-    typed = tuple(replace(one, own_type=measure(one, findings).type) for one in findings.nodules)
-    scan = simulation.simulated(findings.scan, changes, simulation.seeded(seed, case.name))
-    return replace(truth, findings=replace(findings, scan=scan, nodules=typed))
+    return replace(truth, findings=simulation.simulated(truth.findings, changes, simulation.seeded(seed, case.name)))

@@ -1,4 +1,4 @@
-"""Scans as another scanner might have made them. The grid stays, and with it the truth."""
+"""Scans as another scanner might have made them."""
 
 from __future__ import annotations
 
@@ -10,11 +10,16 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.errors import LungNoduleError
-from ..core.volume import AIR_HU, Volume
+from ..core.findings import Findings, Nodule
+from ..core.geometry import Geometry
+from ..core.mask import Mask
+from ..core.volume import AIR_HU, Source, Volume
+from ..measure.sizes import measure
 
 _NOISE_GRAIN_MM, _SHARPENED_MM = 0.4, 1.0
 
-Change = Callable[[np.ndarray, np.ndarray, float, np.random.Generator], None]
+Change = Callable[[Findings, float, np.random.Generator], Findings]
+"""It may change the scan's array, which is a float copy, in place."""
 
 
 def seeded(seed: int, *names: object) -> np.random.Generator:
@@ -22,34 +27,56 @@ def seeded(seed: int, *names: object) -> np.random.Generator:
     return np.random.default_rng([seed, crc32(repr(names).encode())])
 
 
-def _thicken(hu: np.ndarray, spacing: np.ndarray, thickness_mm: float, random: np.random.Generator) -> None:
-    """Average into slabs from a random start, and interpolate back between their centres."""
-    width = thickness_mm / spacing[0]
-    if width > 1:
-        slices = np.arange(len(hu))
-        centers = np.arange(-0.5 - random.uniform(0, 0.5) * width + width / 2, len(hu) - 0.5 + width / 2, width)
-        shares = np.clip((width + 1) / 2 - np.abs(centers[:, None] - slices), 0, 1)
-        slabs = np.tensordot((shares / shares.sum(axis=1, keepdims=True)).astype(hu.dtype), hu, 1)
-        back = np.array([np.interp(slices, centers, unit) for unit in np.eye(len(centers))], hu.dtype)
-        np.dot(back.T, slabs.reshape(len(slabs), -1), out=hu.reshape(len(hu), -1))
+def _thickened(findings: Findings, thickness_mm: float, random: np.random.Generator) -> Findings:
+    """Averaged into slabs from a random start, with the truth as it would be drawn on them."""
+    scan, grid = findings.scan, findings.scan.geometry
+    width, slices = thickness_mm / grid.spacing[0], np.arange(grid.shape[0])
+    if width <= 1:
+        return findings
+    centers = np.arange(-0.5 - random.uniform(0, 0.5) * width + width / 2, len(slices) - 0.5 + width / 2, width)
+    shares = np.clip((width + 1) / 2 - np.abs(centers[:, None] - slices), 0, 1).astype(np.float32)
+    shares /= shares.sum(axis=1, keepdims=True)
+    hu = np.tensordot(shares, scan.array, 1)
+    thick = Geometry.from_axes(
+        hu.shape, grid.spacing * (width, 1, 1), grid.to_patient((centers[0], 0, 0)), grid.direction
+    )
+
+    def drawn(mask: Mask) -> Mask:
+        # A nodule thinner than a slab still shows in it, so the edge lies at half of its own peak.
+        filled = np.tensordot(shares[:, mask.box.slices[0]], mask.array, 1)
+        return Mask.of(filled > filled.max(initial=0) / 2, (0, *mask.box.start[1:]))
+
+    def redrawn(nodule: Nodule) -> Nodule:
+        readings = tuple(replace(one, mask=drawn(one.mask)) for one in nodule.readings)
+        return replace(nodule, mask=drawn(nodule.mask), geometry=thick, readings=readings, outlines={})
+
+    return replace(
+        findings,
+        scan=Volume(hu, thick, Source(thick), scan.name),
+        nodules=tuple(map(redrawn, findings.nodules)),
+        lungs=None if findings.lungs is None else findings.lungs[np.rint(centers).astype(int).clip(0, slices[-1])],
+    )
 
 
-def _sharpen(hu: np.ndarray, spacing: np.ndarray, amount: float, random: np.random.Generator) -> None:
+def _sharpened(findings: Findings, amount: float, random: np.random.Generator) -> Findings:
     """An unsharp mask within each slice, as a lung kernel gives."""
-    for plane in hu:
-        plane += amount * (plane - ndimage.gaussian_filter(plane, _SHARPENED_MM / spacing[1:]))
+    for plane in findings.scan.array:
+        plane += amount * (plane - ndimage.gaussian_filter(plane, _SHARPENED_MM / findings.scan.geometry.spacing[1:]))
+    return findings
 
 
-def _add_noise(hu: np.ndarray, spacing: np.ndarray, deviation_hu: float, random: np.random.Generator) -> None:
-    for plane in hu:
-        noise = ndimage.gaussian_filter(random.standard_normal(plane.shape, np.float32), _NOISE_GRAIN_MM / spacing[1:])
+def _noisy(findings: Findings, deviation_hu: float, random: np.random.Generator) -> Findings:
+    grain = _NOISE_GRAIN_MM / findings.scan.geometry.spacing[1:]
+    for plane in findings.scan.array:
+        noise = ndimage.gaussian_filter(random.standard_normal(plane.shape, np.float32), grain)
         plane += noise * (deviation_hu / noise.std())
+    return findings
 
 
 _CHANGES: dict[str, tuple[Change, float, float]] = {
-    "thick": (_thicken, 5, 20),
-    "sharp": (_sharpen, 1.5, 10),
-    "noise": (_add_noise, 60, 1000),
+    "thick": (_thickened, 5, 20),
+    "sharp": (_sharpened, 1.5, 10),
+    "noise": (_noisy, 60, 1000),
 }
 """In the order in which they apply, each with its usual and its greatest amount."""
 
@@ -71,8 +98,12 @@ def parse(wishes: Sequence[str]) -> dict[str, float]:
     return {kind: amounts[kind] for kind in _CHANGES if kind in amounts}
 
 
-def simulated(scan: Volume, amounts: dict[str, float], random: np.random.Generator) -> Volume:
-    hu = scan.array.astype(np.float32, order="C")
+def simulated(findings: Findings, amounts: dict[str, float], random: np.random.Generator) -> Findings:
+    # A nodule keeps the type that it has in the real scan.
+    typed = tuple(replace(one, own_type=measure(one, findings).type) for one in findings.nodules)
+    copy = replace(findings.scan, array=findings.scan.array.astype(np.float32, order="C"))
+    findings = replace(findings, scan=copy, nodules=typed)
     for kind, amount in amounts.items():
-        _CHANGES[kind][0](hu, scan.geometry.spacing, amount, random)
-    return replace(scan, array=np.rint(hu.clip(AIR_HU, 3071, out=hu), out=hu).astype(np.int16))
+        findings = _CHANGES[kind][0](findings, amount, random)
+    hu = findings.scan.array
+    return replace(findings, scan=replace(findings.scan, array=np.rint(hu.clip(AIR_HU, 3071, out=hu)).astype(np.int16)))
