@@ -8,7 +8,7 @@ from napari_lungnodule.core.box import Box
 from napari_lungnodule.models.patches import Frame, cut, spread
 from napari_lungnodule.models.region import Region
 from napari_lungnodule.models.resampling import Grid, resample
-from napari_lungnodule.models.tiling import half_size_map, peaks
+from napari_lungnodule.models.tiling import NOTHING, half_size_map, peaks
 from napari_lungnodule.training.augment import random_turn
 
 SLOPE = np.array([3.0, -2.0, 5.0])
@@ -27,6 +27,17 @@ def test_a_patch_holds_the_values_at_its_own_positions(seed, step, flare):
     frame = Frame.at(rng.uniform(32, 38, 3), step, 6, flare).turned(random_turn(rng, tilt=45))
     expected = frame.mapped(np.eye(3), np.zeros(3)).numpy() @ SLOPE
     assert np.abs(cut(ramp(shape, spacing), spacing, frame).numpy() - expected).max() < 0.02
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.sampled_from([0, 0.6]))
+def test_an_upright_patch_equals_one_that_is_barely_turned_even_beyond_the_edges(seed, mirror, flare):
+    rng = np.random.default_rng(seed)
+    array, spacing = rng.random((2, *rng.integers(1, 14, 3))), rng.uniform(0.5, 3, 3)
+    frame = Frame.at(rng.uniform(-3, 15, 3), rng.uniform(0.5, 4, 3) * rng.choice((-1, 1), 3), (7, 8, 9), flare)
+    barely = frame.turned(random_turn(rng, spin=1e-9, tilt=1e-9, flips=()))
+    assert frame.is_upright
+    assert not barely.is_upright
+    assert np.allclose(*(cut(array, spacing, one, mirror=mirror) for one in (frame, barely)), atol=1e-4)
 
 
 def test_scores_return_to_the_voxels_they_came_from():
@@ -60,6 +71,22 @@ def test_tiles_give_the_map_of_the_whole():
 
     whole, tiled = (half_size_map(grid, network, budget, region, lambda *_: None) for budget in (10**9, 60_000))
     assert torch.equal(whole.values, tiled.values)
+
+
+def test_tiles_cover_the_region_and_pass_over_the_rest():
+    volume = torch.rand(100, 110, 150, generator=torch.Generator().manual_seed(0))
+    places = np.moveaxis(np.indices(volume.shape), 0, 3)
+    lungs = (np.linalg.norm(places - (40, 37, 31), axis=3) < 21) | (np.linalg.norm(places - (75, 80, 139), axis=3) < 17)
+    grid, region = Grid(volume, np.zeros(3), np.ones(3)), Region(volume.shape, np.ones(3), lungs)
+
+    def network(tile):
+        return torch.nn.functional.avg_pool3d(tile, 6, 2, 2)
+
+    everywhere = half_size_map(grid, network, 10**9, Region(volume.shape, np.ones(3)), lambda *_: None)
+    found = half_size_map(grid, network, 300_000, region, lambda *_: None).values[0]
+    wanted = region.holds(everywhere.positions(np.argwhere(np.ones(found.shape)))).reshape(found.shape)
+    assert torch.equal(found[wanted], everywhere.values[0][wanted])
+    assert (found == NOTHING).float().mean() > 0.6
 
 
 def test_a_peak_is_placed_between_cells():

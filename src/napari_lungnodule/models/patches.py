@@ -40,6 +40,10 @@ class Frame:
         return Frame(self.center, turn @ self.axes, self.shape, self.flare)
 
     @property
+    def is_upright(self) -> bool:
+        return np.count_nonzero(self.axes) == np.count_nonzero(self.axes.diagonal())
+
+    @property
     def reach(self) -> np.ndarray:
         """How far the patch's voxels lie from its centre, along each array axis."""
         return np.abs(self.axes) @ ((np.array(self.shape) - 1) / 2 * (1 + self.flare))
@@ -99,11 +103,34 @@ def cut(
     if pool.max() > 1:
         values = functional.avg_pool3d(values, pool.tolist(), ceil_mode=True)
     first_edge = (box.start - skip / 2) * spacing
-    scale = 2 / (np.array(values.shape[2:]) * pool * skip * spacing)
-    grid = frame.mapped(np.diag(scale)[::-1], (-first_edge * scale - 1)[::-1])
+    step = pool * skip * spacing
+    within = Frame((frame.center - first_edge) / step, frame.axes / step[:, None], frame.shape, frame.flare)
+    sample = _sample_upright if frame.is_upright else _sample_turned
+    return sample(values, within, mirror).reshape(*array.shape[:-3], *frame.shape)
+
+
+def _sample_turned(values: Tensor, frame: Frame, mirror: bool) -> Tensor:
+    """The frame counts voxels from the first one's edge."""
+    grid = frame.mapped(np.diag(2 / np.array(values.shape[2:]))[::-1], np.full(3, -1.0))
     padding = "reflection" if mirror else "zeros"
-    patch = functional.grid_sample(values, grid[None], padding_mode=padding, align_corners=False)
-    return patch.reshape(*array.shape[:-3], *frame.shape)
+    return functional.grid_sample(values, grid[None], padding_mode=padding, align_corners=False)
+
+
+def _sample_upright(values: Tensor, frame: Frame, mirror: bool) -> Tensor:
+    """As `_sample_turned`, one axis at a time, which is several times quicker."""
+    matrices = []
+    for axis, size in enumerate(values.shape[2:]):
+        places = frame.center[axis] + frame.axes[axis, axis] * _line(frame.shape[axis], frame.flare)
+        if mirror:
+            places = np.clip(size - np.abs(places % (2 * size) - size), 0.5, size - 0.5)
+        matrices.append(blending(places - 0.5, size))
+    z, y, x = matrices
+    return z @ (y @ (values @ x.T)).flatten(3)
+
+
+def blending(places: np.ndarray, size: int) -> Tensor:
+    """The matrix that takes a line of `size` values linearly to fractional indices. Beyond its ends it is zero."""
+    return torch.from_numpy(np.maximum(0, 1 - np.abs(places[:, None] - np.arange(size))).astype(np.float32))
 
 
 def spread(patch: Tensor, frame: Frame, spacing: np.ndarray, box: Box) -> np.ndarray:

@@ -35,11 +35,13 @@ class Region:
         step = self._skip * self.spacing
         outside = self.lungs[tuple(slice(None, None, skip) for skip in self._skip)] == 0
         margin = np.ceil(_CLOSING_MM / step).astype(int) + 1
-        near = (
-            ndimage.distance_transform_edt(np.pad(outside, margin[:, None], constant_values=True), step) <= _CLOSING_MM
-        )
-        depth = ndimage.distance_transform_edt(near, step)[tuple(slice(m, -m) for m in margin)]
-        return np.maximum(0, _CLOSING_MM - depth) * outside
+        box = Box.bounding(~outside)
+        padded = np.pad(outside[box.slices], margin[:, None], constant_values=True)
+        depth = ndimage.distance_transform_edt(ndimage.distance_transform_edt(padded, step) <= _CLOSING_MM, step)
+        distances = np.full(outside.shape, float(_CLOSING_MM))
+        kept = box.grown(margin) & Box.whole(outside.shape)
+        distances[kept.slices] = np.maximum(0, _CLOSING_MM - depth[kept.slices_in(box.grown(margin))])
+        return distances * outside
 
     def box(self, margin_mm: float = MARGIN_MM) -> Box:
         whole = Box.whole(self.shape)
@@ -58,10 +60,11 @@ class Region:
         distances = ndimage.map_coordinates(self._distances, (indices / self._skip).T, order=1, mode="nearest")
         return inside & (distances <= np.minimum(margin_mm, _CLOSING_MM - 0.5))
 
-    def touches(self, low: np.ndarray, high: np.ndarray) -> bool:
-        """Whether any of the region lies between two corners."""
+    def corners(self, low: np.ndarray, high: np.ndarray, margin_mm: float) -> np.ndarray | None:
+        """Of all between two corners that lies within `margin_mm` of the region. None if nothing does."""
         if self.lungs is None:
-            return True
+            return np.array([low, high])
         step = self._skip * self.spacing
         box = Box.between(np.maximum(0, np.floor(low / step)), np.maximum(0, np.ceil(high / step) + 1))
-        return bool((self._distances[box.slices] <= MARGIN_MM).any())
+        near = Box.bounding(self._distances[box.slices] <= min(margin_mm, _CLOSING_MM - 0.5)).shifted(box.start)
+        return None if near.is_empty else np.clip((np.array([near.start, near.stop]) - 0.5) * step, low, high)

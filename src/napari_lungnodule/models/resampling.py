@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.box import Box
-from .patches import Window
+from .patches import Window, blending
 
 _SLAB = 16
 
@@ -26,6 +26,9 @@ class Grid:
 
     def positions(self, indices: ArrayLike) -> np.ndarray:
         return self.origin + np.asarray(indices) * self.step
+
+    def indices(self, positions: ArrayLike) -> np.ndarray:
+        return (np.asarray(positions) - self.origin) / self.step
 
 
 def resample(
@@ -64,5 +67,4 @@ def interpolation(grid: Grid, axis: int, positions: np.ndarray) -> Tensor:
     """The matrix that takes a line of the grid along `axis` to its values at `positions`."""
     size = grid.values.shape[axis - 3]
     places = np.clip((positions - grid.origin[axis]) / grid.step[axis], 0, size - 1)
-    weights = np.maximum(0, 1 - np.abs(places[:, None] - np.arange(size)))
-    return torch.from_numpy(weights.astype(np.float32)).to(grid.values.device)
+    return blending(places, size).to(grid.values.device)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..core.box import Box
 from ..core.progress import Progress
-from .region import Region
+from .region import MARGIN_MM, Region
 from .resampling import Grid
 
 NOTHING = -20.0
@@ -22,13 +22,9 @@ _HALO = 8
 def half_size_map(
     grid: Grid, network: Callable[[Tensor], Tensor], budget: int, region: Region, progress: Progress
 ) -> Grid | None:
-    """The (channel, z, y, x) output of a network that halves its input. Tiles outside the region are passed over."""
+    """The (channel, z, y, x) output of a network that halves its input. Each tile is trimmed to the region."""
     shape = np.array(grid.values.shape)
     rounded = -(-shape // 8) * 8
-    values = functional.pad(
-        grid.values[None], [n for extra in (rounded - shape)[::-1] for n in (0, extra)], "replicate"
-    )
-    # The cuts depend on the shape and the budget alone, so a scan always gives the same map.
     counts = np.ones(3, int)
     while (rounded / counts + 2 * _HALO).prod() > budget and (rounded / counts).max() > 2 * _HALO:
         counts[np.argmax(rounded / counts)] += 1
@@ -37,10 +33,18 @@ def half_size_map(
     for done, place in enumerate(product(*map(range, counts))):
         progress(done / counts.prod(), "Searching for nodules")
         core = Box.between(*([axis[i + end] for axis, i in zip(edges, place, strict=True)] for end in (0, 1)))
-        if not region.touches(grid.positions(core.start), grid.positions(core.stop)):
+        corners = region.corners(grid.positions(core.start), grid.positions(core.stop), MARGIN_MM + grid.step.max())
+        if corners is None:
+            continue
+        low, high = grid.indices(corners) / 8
+        core &= Box.between(8 * np.floor(low), 8 * np.ceil(high))
+        if core.is_empty:
             continue
         tile = core.grown(_HALO) & Box.whole(rounded)
-        output = network(values[0][tile.slices][None, None])[0]
+        values = grid.values[tile.slices][None, None]
+        if (missing := np.subtract(tile.shape, values.shape[2:])).any():
+            values = functional.pad(values, [n for extra in missing[::-1] for n in (0, extra)], "replicate")
+        output = network(values)[0]
         if result is None:
             result = torch.full((len(output), *(rounded // 2).tolist()), NOTHING)
         result[:, *_halved(core).slices] = output[:, *_halved(core).slices_in(_halved(tile))]

@@ -34,7 +34,7 @@ def mine(
         if known is not None and len(found):
             here = tables[0][tables[0][:, ITEM] == index]
             found = found[item.clearance(found.positions, np.c_[here[:, POSITION], np.zeros(len(here))]) > 3]
-        judged = found.logits if known is None else model.judge(item.scan(), found, np.eye(3))
+        judged = found.logits if known is None else model.judge(item.scan(), found)
         tables.append(np.c_[np.full(len(found), index), found.positions, found.diameters, found.logits, judged])
     table = np.concatenate([np.empty((0, JUDGED + 1)), *tables])
     return torch.from_numpy(table[np.argsort(-table[:, PROPOSED] - table[:, JUDGED])[:_MOST_MARKS]])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..runtime import channels_last
 from .layers import conv_unit
 
 
@@ -46,7 +47,7 @@ class Decoder(nn.Module):
     def forward(self, levels: Sequence[Tensor]) -> Tensor:
         features = levels[-1]
         for narrow, merge, skip in zip(self.narrow, self.merge, levels[-2::-1], strict=True):
-            features = merge(skip + functional.interpolate(narrow(features), scale_factor=2))
+            features = merge(functional.interpolate(channels_last(narrow(features)), scale_factor=2).add_(skip))
         # Low precision would leave steps in the scores, and ties between neighbouring peaks.
         with torch.autocast(features.device.type, enabled=False):
             maps = functional.linear(features.movedim(1, 4).float(), self.head.weight.flatten(1), self.head.bias)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,10 +29,12 @@ _LIKELY_LOGIT = 0.0
 _CHEST_MM3, _SPARE_A_CHEST, _MOST_JUDGED = 14e6, 90, 1000
 _PROPOSER_SHARE = 0.35
 _SECOND_LOOK_LOGIT = -3.0
-_SECOND_LOOKS = (
-    np.diag([-1.0, -1, -1]),
-    np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+
+Turn = Callable[[torch.Tensor], torch.Tensor]
+_SECOND_LOOKS: tuple[Turn, ...] = (
+    lambda patches: patches.flip(2, 3, 4),
+    lambda patches: patches.rot90(1, (3, 4)),
+    lambda patches: patches.rot90(-1, (3, 4)).flip(2),
 )
 
 
@@ -76,11 +79,11 @@ class JudgingDetector(Detector):
         likely, spare = int((nodules.logits > _LIKELY_LOGIT).sum()), 3 + round(_SPARE_A_CHEST * min(chests, 2))
         found = nodules[: likely + spare] + masses[: 1 + spare // 10]
 
-        verdicts = self.judge(scan, found, np.eye(3), part(progress, 0.75, 0.9))
+        verdicts = self.judge(scan, found, part(progress, 0.75, 0.9))
         first = self._blend(found, verdicts)
         unsettled = np.argsort(-first)[: min(likely + spare // 4 + 1, (first > _SECOND_LOOK_LOGIT).sum())]
-        looks = [self.judge(scan, found[unsettled], turn, part(progress, 0.9, 0.9)) for turn in _SECOND_LOOKS]
-        verdicts[unsettled] = np.mean([verdicts[unsettled], *looks], axis=0)
+        again = self.judge(scan, found[unsettled], part(progress, 0.9, 1), _SECOND_LOOKS)
+        verdicts[unsettled] = (verdicts[unsettled] + len(_SECOND_LOOKS) * again) / (1 + len(_SECOND_LOOKS))
         found = Proposals(found.positions, self._blend(found, verdicts), found.diameters).separated(0.45)
         confidences = self.probability(torch.from_numpy(found.logits)).tolist()
         return list(map(Candidate, found.positions, confidences, found.diameters.tolist()))
@@ -107,12 +110,20 @@ class JudgingDetector(Detector):
             :_MOST_JUDGED
         ]
 
-    def judge(self, scan: Volume, found: Proposals, turn: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    def judge(
+        self,
+        scan: Volume,
+        found: Proposals,
+        progress: Progress = silent,
+        turns: Sequence[Turn] = (lambda patches: patches,),
+    ) -> np.ndarray:
+        """Each place's logit, as the mean over the turns."""
         recipe, verdicts = self.card.recipe, np.empty(len(found))
         for first in range(0, len(found), 32):
             progress(first / len(found), "Judging the candidates")
             some = found[first : first + 32]
-            frames = [frame.turned(turn) for frame in map(judge_frame, some.positions, some.diameters)]
+            frames = map(judge_frame, some.positions, some.diameters)
             patches = torch.stack([cut(scan.array, scan.geometry.spacing, one, window=recipe.window) for one in frames])
-            verdicts[first : first + 32] = self.run(normalised(patches[:, None], recipe), self.network.judge).numpy()
+            patches = normalised(patches[:, None], recipe)
+            verdicts[first : first + 32] = np.mean([self.run(turn(patches), self.network.judge) for turn in turns], 0)
         return verdicts
