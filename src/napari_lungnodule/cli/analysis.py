@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +37,24 @@ def analyze_file(
         check_results(output, scan, extras, overwrite)
         truth = _truth(scan, truth_path or find_truth(scan))
         progress(0.15, "Loading the models")
-        from ..pipeline import analyze
-
-        found = analyze(scan, **settings, progress=part(progress, 0.3, 0.9))
+        found = _import_analyze()(scan, **settings, progress=part(progress, 0.3, 0.9))
         progress(0.9, "Writing the results")
         written = write_results(found, output, truth, extras, overwrite, identify=identify)
     for notice in dict.fromkeys([*scan.notices, *found.notices, *(truth.notices if truth else ())]):
         say(f"Note: {notice}", error=True)
     _summarise(found, truth)
     say(f"Wrote {', '.join(file.name for file in written)} in {output}")
+
+
+def _import_analyze() -> Callable[..., Findings]:
+    """Searching torch's objects for garbage, as it is imported and again at exit, would take most of a second."""
+    gc.disable()
+    try:
+        from ..pipeline import analyze
+    finally:
+        gc.freeze()
+        gc.enable()
+    return analyze
 
 
 def _truth(scan: Volume, path: Path | None) -> Findings | None:
