@@ -68,11 +68,12 @@ def _paint(lungs: np.ndarray, label: int, lead: Grid, scan: Volume) -> None:
     z, y, x = (
         interpolation(lead, axis, np.arange(box.start[axis], box.stop[axis]) * spacing[axis]) for axis in range(3)
     )
-    planes = (y @ lead.values @ x.T).flatten(1)
     for first in range(0, len(z), _SLAB):
         slab = lungs[box.slices][first : first + _SLAB]
-        hu = torch.from_numpy(np.array(scan.array[box.slices][first : first + _SLAB])).to(planes.device)
+        hu = torch.from_numpy(np.array(scan.array[box.slices][first : first + _SLAB])).to(z.device)
         density = hu.clamp_(LUNG_HU - _EDGE_HU, LUNG_HU + _EDGE_HU).sub_(LUNG_HU).float().flatten(1)
-        doubted = density.addmm_(z[first : first + _SLAB], planes, beta=-_DENSITY_LOGITS / _EDGE_HU)
+        used = z[first : first + _SLAB].any(0)
+        planes = (y @ lead.values[used] @ x.T).flatten(1)
+        doubted = density.addmm_(z[first : first + _SLAB, used], planes, beta=-_DENSITY_LOGITS / _EDGE_HU)
         inside = (doubted > 0).cpu().numpy().reshape(slab.shape)
         np.maximum(slab, inside.view(np.uint8) * np.uint8(label), out=slab)
