@@ -36,6 +36,11 @@ def activate(name: str) -> nn.Module:
     return choose("activation", name, ACTIVATIONS)()
 
 
+def learned_positions(channels: int, side: int) -> nn.Parameter:
+    # Uniform, as drawing normal values on the meta device, where shapes are checked, imports sympy for a second.
+    return nn.Parameter(torch.empty(1, channels, side, side).uniform_(-0.035, 0.035))
+
+
 def conv_unit(
     inputs: int,
     outputs: int,

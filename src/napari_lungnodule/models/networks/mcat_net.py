@@ -12,7 +12,7 @@ from ...core.errors import ModelError
 from .. import papers
 from ..runners.slice_segmenter import SliceSegmenter
 from ..spec import ModelSpec, Preset
-from .layers import EncoderDecoder, conv_unit, repeated, resized, transformer
+from .layers import EncoderDecoder, conv_unit, learned_positions, repeated, resized, transformer
 
 _SEPARATED = 16
 
@@ -57,7 +57,7 @@ class SkipTransformer(nn.Module):
     def __init__(self, width: int, side: int, embedding: int, layers: int, heads: int, hidden: int) -> None:
         super().__init__()
         self.embed = nn.Conv2d(width, embedding, 1)
-        self.positions = nn.Parameter(0.02 * torch.randn(1, embedding, side, side))
+        self.positions = learned_positions(embedding, side)
         self.layers = transformer(embedding, layers, heads, hidden)
         self.restore = nn.Linear(embedding, width)
 

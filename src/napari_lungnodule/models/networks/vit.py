@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
 from .. import papers
 from ..runners.slice_classifier import SliceClassifier
 from ..spec import ModelSpec, Preset
-from .layers import transformer
+from .layers import learned_positions, transformer
 
 
 class PatchEncoder(nn.Module):
@@ -18,7 +17,7 @@ class PatchEncoder(nn.Module):
     def __init__(self, embed: nn.Conv2d, side: int, encoders: nn.Module) -> None:
         super().__init__()
         self.embed, self.encoders = embed, encoders
-        self.positions = nn.Parameter(0.02 * torch.randn(1, embed.out_channels, side, side))
+        self.positions = learned_positions(embed.out_channels, side)
 
     def forward(self, image: Tensor) -> Tensor:
         patches = self.embed(image) + self.positions
