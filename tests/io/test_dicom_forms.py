@@ -151,6 +151,24 @@ def test_padding_is_air_whatever_its_value(tmp_path, padding, signed, radius):
     assert np.mean(stored(scan)[:, ~outside] == values[:, ~outside]) > 0.995
 
 
+@pytest.mark.parametrize("declared", [63536, 1024 + 30])
+def test_declared_padding_is_air_in_any_shape_unless_tissue_has_its_value(tmp_path, declared):
+    values = chest().astype(int)
+    values[:, :3, :9] = declared - 1024
+    items = slices(values, PixelRepresentation=0)
+    for item in items:
+        item.add_new("PixelPaddingValue", "US", declared)
+    assert_reads(save(items, tmp_path), np.where(values > 3071, -1024, values))
+
+
+def test_a_picture_at_the_start_does_not_speak_for_its_series(tmp_path):
+    items = slices()
+    picture = copy.deepcopy(items[0])
+    picture.SOPClassUID, picture.ImageType = uid.SecondaryCaptureImageStorage, ["DERIVED", "SECONDARY", "SCREEN SAVE"]
+    del picture.ImagePositionPatient, picture.FrameOfReferenceUID
+    assert assert_reads(save([picture, *items], tmp_path)).source.frame_of_reference == items[0].FrameOfReferenceUID
+
+
 def test_scouts_and_copies_inside_the_series(tmp_path):
     items = slices()
     scout = copy.deepcopy(items[0])
@@ -267,6 +285,7 @@ def test_a_truncated_slice_is_named(tmp_path, keep):
         ("PixelSpacing", [0, 0], "no valid PixelSpacing"),
         ("PixelSpacing", [0.5, 0.5], "differs from the rest"),
         ("RescaleSlope", 0, "RescaleSlope of 0"),
+        ("RescaleIntercept", None, "no RescaleIntercept"),
         ("BitsAllocated", 12, "bits"),
     ],
 )

@@ -43,10 +43,10 @@ def volumes(sets: list[FileSet], progress: Progress) -> tuple[list[Series], dict
         # Neither a few thin slices through one spot nor a sliding projection may win over the whole chest.
         first, gap = series.frames[0], round(series.gap_mm, 2)
         is_short = series.length_mm < 0.25 * longest
-        is_projection = bool(_PROJECTION.search(first.image_type)) or (
-            series.members.is_derived and (first.thickness or 0) > 2.5 * gap
-        )
-        ties = first.thickness or gap, series.members.is_derived, -len(series.frames), series.uid
+        is_derived = first.image_type.startswith("DERIVED")
+        is_slab = is_derived and (first.thickness or 0) > 2.5 * gap
+        is_projection = is_slab or bool(_PROJECTION.search(first.image_type))
+        ties = first.thickness or gap, is_derived, -len(series.frames), series.uid
         return is_projection, is_short, series.plane != "axial", gap, *ties
 
     return sorted(found, key=rank), reasons

@@ -31,6 +31,8 @@ class Encoding:
     high_bit: int
     signed: bool
     frame_count: int
+    padding: int
+    """The bits of the value that is declared to lie outside the image, as unsigned. 0 where none is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Frame:
     pixel_spacing: tuple[float, ...]
     slope: float
     intercept: float
+    states_intercept: bool
     thickness: float | None
     instance: float
     acquisition: tuple[str, ...]

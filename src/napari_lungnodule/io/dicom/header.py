@@ -46,6 +46,7 @@ TAGS = {
     "BitsStored": 0x00280101,
     "HighBit": 0x00280102,
     "PixelRepresentation": 0x00280103,
+    "PixelPaddingValue": 0x00280120,
     "RescaleIntercept": 0x00281052,
     "RescaleSlope": 0x00281053,
     "RescaleType": 0x00281054,
@@ -179,6 +180,7 @@ class Header:
             high_bit=whole("HighBit", stored - 1),
             signed=bool(whole("PixelRepresentation")),
             frame_count=int((_numbers(self._elements, "NumberOfFrames") or (1,))[0]) or 1,
+            padding=whole("PixelPaddingValue"),
         )
         if offset is not None:
             limits.check_voxels((encoding.frame_count, *encoding.shape), self.path)
@@ -197,6 +199,7 @@ class Header:
         acquisition = [_text(self._elements, keyword) for keyword in _PASS_OF_FILE]
         if groups:
             acquisition += [_text(holder("FrameContentSequence"), keyword) for keyword in _PASS_OF_FRAME]
+        intercept = _numbers(rescale, "RescaleIntercept")
         return Frame(
             file=self.path,
             index=index,
@@ -206,7 +209,8 @@ class Header:
             orientation=_numbers(holder("PlaneOrientationSequence"), "ImageOrientationPatient"),
             pixel_spacing=_numbers(measures, "PixelSpacing"),
             slope=(_numbers(rescale, "RescaleSlope") or (1.0,))[0],
-            intercept=(_numbers(rescale, "RescaleIntercept") or (0.0,))[0],
+            intercept=intercept[0] if intercept else 0.0,
+            states_intercept=bool(intercept),
             thickness=_hint(measures, "SliceThickness"),
             instance=_hint(self._elements, "InstanceNumber") or 0,
             acquisition=(*acquisition, image_type),

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import ReadError
+from ...core.volume import AIR_HU
 from ..files import on_disk, reading
 from ..hounsfield import to_hu
 from ..threads import in_order
@@ -17,9 +18,12 @@ from .compressed import compressed_frames, decompress
 from .frame import Encoding, Frame
 from .header import open_dicom
 
+_BRIGHTEST_HU = 3071
+
 
 def check_pixels(frames: Sequence[Frame]) -> None:
     """Refuse what headers and file sizes show to be unreadable, before the volume is allocated."""
+    needs_intercept = any(frame.intercept for frame in frames)
     for frame in frames:
         encoding, path = frame.encoding, frame.file
         stored, allocated = encoding.bits_stored, encoding.bits_allocated
@@ -31,6 +35,8 @@ def check_pixels(frames: Sequence[Frame]) -> None:
             raise ReadError(f"{path} is damaged: its pixel data does not fit its Rows and Columns.")
         if not frame.slope:
             raise ReadError(f"{path} has a RescaleSlope of 0.")
+        if needs_intercept and not frame.states_intercept:
+            raise ReadError(f"{path} has no RescaleIntercept, unlike the rest of its series, so its HU are unknown.")
 
 
 def _frame_size(encoding: Encoding) -> int:
@@ -44,7 +50,11 @@ def read_pixels(frames: Sequence[Frame], out: np.ndarray, tick: Callable[[float]
         for plane, data in job:
             frame = frames[plane]
             with reading(frame.file, "DICOM"):
-                to_hu(_stored_values(data, frame.encoding), frame.slope, frame.intercept, out[plane])
+                values, padding = _stored_values(data, frame.encoding), frame.encoding.padding
+                to_hu(values, frame.slope, frame.intercept, out[plane])
+                # Files also declare values that tissue has. Of those, only what fills the corners is cleared, later.
+                if not frame.encoding.signed and padding * frame.slope + frame.intercept > _BRIGHTEST_HU:
+                    out[plane][values == padding] = AIR_HU
 
     def jobs() -> Iterator[Iterable[tuple[int, bytes]]]:
         """One for each frame. A file with a single frame is also read, and unzipped, by its job."""

@@ -82,7 +82,8 @@ class Series:
             slices=tuple(Slice(frame.origin, frame.uid, frame.file, frame.index) for frame in self.frames),
             slice_shape=first.encoding.shape,
             thickness_mm=first.thickness,
-            frame_of_reference=self.members.header.text("FrameOfReferenceUID") or None,
+            # The series' first file may be a picture, which has none.
+            frame_of_reference=Header(first.file, brief=True).text("FrameOfReferenceUID") or None,
         )
 
 
