@@ -125,3 +125,8 @@ def test_no_scans_is_an_error_that_leaves_no_output(tmp_path, batch):
     with pytest.raises(LungNoduleError, match="holds no DICOM"):
         batch()
     assert not (tmp_path / "out").exists()
+
+
+def test_a_series_number_may_be_written_as_a_float(tmp_path):
+    (tmp_path / "list.csv").write_text("path,series\na,3.0\nb,1.2.0\nc,\n")
+    assert [source.series for source in find_sources(tmp_path / "list.csv")] == ["3", "1.2.0", None]

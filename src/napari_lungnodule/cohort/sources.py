@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
@@ -97,7 +98,8 @@ def _from_list(table: Path) -> list[Source]:
     for row in read_rows(table, ["path"], ["series", "truth", "name"], synonyms=_PATH_HEADINGS, headless=True):
         path, truth = place(row.text("path")), place(row["truth"]) if row["truth"] else None
         watched = (*_files_of(path), *filter(None, [truth]))
-        source = Source(path, watched, series=row["series"] or None, truth=truth, name=row["name"], named=True)
+        series = re.sub(r"^(\d+)\.0$", r"\1", row["series"])  # as pandas writes numbers in a column with blanks
+        source = Source(path, watched, series=series or None, truth=truth, name=row["name"], named=True)
         if sources.setdefault((path, source.part), source) != source:
             raise row.fault("path", "which an earlier row lists with another name or truth")
     return list(sources.values())
