@@ -15,6 +15,7 @@ from functools import lru_cache
 from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
+from weakref import finalize
 
 from ..core.errors import LungNoduleError, ReadError
 from . import limits
@@ -130,6 +131,8 @@ def _archive(path: Path) -> tuple[zipfile.ZipFile, dict[Path, zipfile.ZipInfo]]:
 def _open_archive(path: Path, size: int, changed: int) -> tuple[zipfile.ZipFile, dict[Path, zipfile.ZipInfo]]:
     with reading(path, "a zip"):
         archive = zipfile.ZipFile(path)
+    # Another thread may still be reading when the cache lets go, so the file closes with the archive's last user.
+    finalize(archive, archive.fp.close)  # type: ignore[union-attr]
     members = [member for member in archive.infolist() if not member.is_dir()]
     if len(members) > limits.MAX_FILES:
         raise ReadError(f"{path} holds more than the limit of {limits.MAX_FILES:,} files.")
