@@ -64,6 +64,17 @@ def test_a_mass_is_filled_but_not_the_diaphragm(chest, as_scan):
     assert not lungs[53, 73, 51]
 
 
+def test_a_vessel_that_enters_beside_a_bronchus_is_left_out_but_a_nodule_on_the_pleura_is_not(chest, as_scan):
+    z, y, x = np.ogrid[:68, :160, :160]
+    before = threshold_lungs(chest) == 1
+    outer, inner = np.flatnonzero(before[26, 84])[[0, -1]]
+    vessel = ((z - 26) ** 2 * 4 + (y - 84) ** 2 < 3**2) & (x > inner - 8) & (x < inner + 6)
+    nodule = (z - 26) ** 2 * 4 + (y - 84) ** 2 + (x - outer - 2) ** 2 < 3**2
+    lungs = threshold_lungs(as_scan(np.where(vessel | nodule, 30, chest.array)))
+    assert lungs[vessel & before].mean() < 0.3
+    assert lungs[nodule & before].mean() > 0.8
+
+
 @both
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 3, 3), (20, 60, 60)])
 @pytest.mark.parametrize("hu", [-1000, 0])

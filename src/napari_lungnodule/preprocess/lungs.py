@@ -18,7 +18,9 @@ LUNG_HU = -400
 _GAS_HU = -965
 _LEAST_LUNG_ML = 40
 _MOST_GAS_ML = 1500
-_CLOSING_MM = 10
+_CLOSING_MM, _HILAR_CLOSING_MM = 10, 2
+_HILUM_MM = 30
+"""From the trachea and the large bronchi."""
 _OTHER_AIR = 3
 # Ever stricter (HU, erosion in mm), tried until the lungs come apart.
 _PARTINGS = (-700, 2), (-780, 2), (-780, 4), (-780, 7), (-780, 11)
@@ -40,12 +42,13 @@ def label_lungs(hu: np.ndarray, dark: np.ndarray, spacing: np.ndarray) -> np.nda
     box = Box.bounding(air)
     midline = np.average(np.arange(hu.shape[2]), weights=body[box.slices[0]].sum(axis=(0, 1))) - box.start[2]
     hu, air = np.ascontiguousarray(hu[box.slices]), np.ascontiguousarray(air[box.slices])
-    sides = _flood(hu, _seeds(hu, air, spacing, midline), air)
+    lumen = airway_lumen(hu, air, spacing)
+    sides, hila = _flood(hu, _seeds(hu, air, lumen, spacing, midline), air), dilate(lumen, _HILUM_MM, spacing)
     for side in (RIGHT_LUNG, LEFT_LUNG):
         lung = sides == side
         part = Box.bounding(lung).grown((0, 1, 1)) & Box.whole(lung.shape)
         if lung.any():
-            filled = _fill_masses(close(lung[part.slices], _CLOSING_MM, spacing))
+            filled = _filled(lung[part.slices], hila[part.slices], spacing)
             labels[box.slices][part.slices][filled & (sides[part.slices] != RIGHT_LUNG + LEFT_LUNG - side)] = side
     return labels
 
@@ -56,6 +59,12 @@ def _body(dark: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     regions = cc3d.connected_components(solid, connectivity=6)
     sizes = np.bincount(regions[solid], minlength=1)
     return (sizes > sizes.max() / 12)[regions]
+
+
+def _filled(lung: np.ndarray, hilum: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """With its vessels and nodules, but without the large vessels that enter it beside the bronchi."""
+    inner = fill_slice_holes(close(lung, _HILAR_CLOSING_MM, spacing))
+    return _fill_masses(close(lung, _CLOSING_MM, spacing)) & (inner | ~hilum)
 
 
 def _fill_masses(lung: np.ndarray) -> np.ndarray:
@@ -100,9 +109,8 @@ def _large_spaces(air: np.ndarray, hu: np.ndarray, spacing: np.ndarray) -> np.nd
     return (ml >= max(_LEAST_LUNG_ML, ml.max() / 30))[regions]
 
 
-def _seeds(hu: np.ndarray, air: np.ndarray, spacing: np.ndarray, midline: float) -> np.ndarray:
+def _seeds(hu: np.ndarray, air: np.ndarray, lumen: np.ndarray, spacing: np.ndarray, midline: float) -> np.ndarray:
     """Voxels that are surely right lung, left lung, or other air."""
-    lumen = airway_lumen(hu, air, spacing)
     spaces = air & ~dilate(lumen, 4, spacing)
     seeds = np.zeros(air.shape, np.uint8)
     for level, erosion_mm in _PARTINGS:
