@@ -161,6 +161,17 @@ def test_declared_padding_is_air_in_any_shape_unless_tissue_has_its_value(tmp_pa
     assert_reads(save(items, tmp_path), np.where(values > 3071, -1024, values))
 
 
+@pytest.mark.parametrize("signed", [0, 1])
+def test_a_declared_range_of_padding_is_air(tmp_path, signed):
+    values = chest().astype(int)
+    values[:, :3, :9] = np.arange(30000, 30009) - 1024
+    items = slices(values, PixelRepresentation=signed)
+    for item in items:
+        item.add_new("PixelPaddingValue", "SS" if signed else "US", 30000)
+        item.add_new("PixelPaddingRangeLimit", "SS" if signed else "US", 30008)
+    assert_reads(save(items, tmp_path), np.where(values > 3071, -1024, values))
+
+
 def test_a_picture_at_the_start_does_not_speak_for_its_series(tmp_path):
     items = slices()
     picture = copy.deepcopy(items[0])

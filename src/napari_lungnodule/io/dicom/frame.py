@@ -31,8 +31,8 @@ class Encoding:
     high_bit: int
     signed: bool
     frame_count: int
-    padding: int
-    """The bits of the value that is declared to lie outside the image, as unsigned. 0 where none is."""
+    padding: tuple[int, int]
+    """The least and the greatest stored value that are declared to lie outside the image. 0 where none is."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,7 @@ TAGS = {
     "HighBit": 0x00280102,
     "PixelRepresentation": 0x00280103,
     "PixelPaddingValue": 0x00280120,
+    "PixelPaddingRangeLimit": 0x00280121,
     "RescaleIntercept": 0x00281052,
     "RescaleSlope": 0x00281053,
     "RescaleType": 0x00281054,
@@ -162,12 +163,19 @@ class Header:
     def _encoding(self) -> Encoding:
         offset, length = self._pixels or (None, None)
 
-        def whole(keyword: str, default: int = 0) -> int:
+        def whole(keyword: str, default: int = 0, signed: bool = False) -> int:
             value = self._elements.get(TAGS[keyword])
-            return int.from_bytes(value[:4], "little" if self._order == "<" else "big") if value else default
+            return (
+                int.from_bytes(value[:4], "little" if self._order == "<" else "big", signed=signed)
+                if value
+                else default
+            )
 
         allocated = whole("BitsAllocated")
         stored = whole("BitsStored") or allocated
+        signed = bool(whole("PixelRepresentation"))
+        padding = whole("PixelPaddingValue", signed=signed)
+        low, high = sorted([padding, whole("PixelPaddingRangeLimit", padding, signed)])
         encoding = Encoding(
             syntax=self._syntax,
             byte_order=self._order,
@@ -178,9 +186,9 @@ class Header:
             bits_allocated=allocated,
             bits_stored=stored,
             high_bit=whole("HighBit", stored - 1),
-            signed=bool(whole("PixelRepresentation")),
+            signed=signed,
             frame_count=int((_numbers(self._elements, "NumberOfFrames") or (1,))[0]) or 1,
-            padding=whole("PixelPaddingValue"),
+            padding=(low, high),
         )
         if offset is not None:
             limits.check_voxels((encoding.frame_count, *encoding.shape), self.path)

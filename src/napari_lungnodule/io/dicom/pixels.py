@@ -50,11 +50,11 @@ def read_pixels(frames: Sequence[Frame], out: np.ndarray, tick: Callable[[float]
         for plane, data in job:
             frame = frames[plane]
             with reading(frame.file, "DICOM"):
-                values, padding = _stored_values(data, frame.encoding), frame.encoding.padding
+                values, (low, high) = _stored_values(data, frame.encoding), frame.encoding.padding
                 to_hu(values, frame.slope, frame.intercept, out[plane])
                 # Files also declare values that tissue has. Of those, only what fills the corners is cleared, later.
-                if not frame.encoding.signed and padding * frame.slope + frame.intercept > _BRIGHTEST_HU:
-                    out[plane][values == padding] = AIR_HU
+                if low * frame.slope + frame.intercept > _BRIGHTEST_HU:
+                    out[plane][(values >= low) & (values <= high)] = AIR_HU
 
     def jobs() -> Iterator[Iterable[tuple[int, bytes]]]:
         """One for each frame. A file with a single frame is also read, and unzipped, by its job."""
