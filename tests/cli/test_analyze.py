@@ -82,6 +82,18 @@ def test_help_and_the_list_of_models_load_no_torch():
     assert all(card.name in done.stdout for card in cards())
 
 
+def test_results_are_written_without_pandas(chest_folder, tmp_path):
+    script = (
+        "import sys, napari_lungnodule as ln; from napari_lungnodule.export import write_results\n"
+        "from napari_lungnodule.io.truth import find_truth\n"
+        "scan = ln.read_scan(sys.argv[1]); truth = ln.read_truth(find_truth(scan), scan)\n"
+        "write_results(truth, sys.argv[2], truth); assert 'pandas' not in sys.modules"
+    )
+    done = subprocess.run([sys.executable, "-c", script, chest_folder, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (pd.read_csv(tmp_path / "comparison.csv").dsc == 1).all()
+
+
 def test_doctor_names_what_it_found(lungnodule):
     status, output, _ = lungnodule("doctor")
     assert status == 0

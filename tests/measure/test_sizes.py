@@ -103,8 +103,8 @@ def test_measuring_keeps_no_scan_alive(make_bench):
 
 def test_the_table_holds_what_is_shown(bench):
     kept = bench.nodule(bench.ellipsoid(10), 7, hu=0, confidence=0.9, malignancy=0.3)
-    table = nodule_table(bench.findings(kept, bench.nodule(bench.bar(0, 4), 8, state=State.REJECTED)))
+    table = nodule_table(bench.findings(kept, bench.nodule(bench.bar(0, 4), 8, state=State.REJECTED))).frame()
     assert list(table)[:6] == ["label", "x_mm", "y_mm", "z_mm", "confidence", "malignancy"]
     assert table.iloc[0, :6].tolist() == pytest.approx([7, -30 + 27.9, 10 + 28.3, 200 - 20.2, 0.9, 0.3], abs=0.1)
     assert table["lung_rads"].tolist() == ["4A"]
-    assert list(nodule_table(bench.findings())) == list(nodule_row(kept, bench.findings())) == list(COLUMNS)
+    assert list(nodule_table(bench.findings()).columns) == list(nodule_row(kept, bench.findings())) == list(COLUMNS)

@@ -19,7 +19,7 @@ from ..evaluation.metrics import ALL, GROUPS, Metric, Score, estimate_all
 from ..export import guard, write_table
 from ..io import atomic
 from ..io.batch_folder import NODULES_TABLE, SCANS_TABLE, SUMMARY_FILE, TABLES, Record, Status
-from ..measure.frames import Row, as_frame
+from ..measure.frames import Row, Table
 from ..measure.statistics import Bootstrap
 from ..measure.table import COLUMNS
 from ..report.page import environment
@@ -73,10 +73,10 @@ class _Gathering:
     def add(self, rows: list[Row], **shared: object) -> None:
         self._rows += [row | shared for row in rows]
         if len(self._rows) > _ROWS_AT_ONCE:
-            self._parts, self._rows = [*self._parts, as_frame(self._rows, self._columns)], []
+            self._parts, self._rows = [*self._parts, Table(self._rows, self._columns).frame()], []
 
     def table(self) -> pd.DataFrame:
-        return pd.concat([*self._parts, as_frame(self._rows, self._columns)], ignore_index=True)
+        return pd.concat([*self._parts, Table(self._rows, self._columns).frame()], ignore_index=True)
 
 
 def _gather(plan: Plan, failures: Mapping[str, str]) -> tuple[pd.DataFrame, ...]:

@@ -87,9 +87,9 @@ def _write_all(found: Findings, truth: Findings | None, folder: Path, extras: li
         write_labels(found.lungs, found.scan, folder / LUNGS)
     write_table(nodule_table(found), folder / TABLE)
     if truth is not None:
-        from ..measure.comparison import compare
+        from ..measure.comparison import comparison_table
 
-        write_table(compare(found, truth), folder / COMPARISON)
+        write_table(comparison_table(found, truth), folder / COMPARISON)
     segmentation = None
     if Extra.SEG in extras:
         from .segmentation import write_segmentation

@@ -87,11 +87,11 @@ class Saving(QObject):
             self._write(path, lambda: export.write_labels(data, scan, path))
 
     def export_comparison(self) -> None:
-        from ..measure.comparison import compare
+        from ..measure.comparison import comparison_table
 
         work = self._take()[1]
         if (truth := work.truth) and (path := self._target("Export the comparison", "-comparison", {".csv": "CSV"})):
-            self._write(path, lambda: export.write_table(compare(work.findings, truth), path))
+            self._write(path, lambda: export.write_table(comparison_table(work.findings, truth), path))
 
     def export_report(self) -> None:
         def write() -> None:

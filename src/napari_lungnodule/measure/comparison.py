@@ -13,7 +13,7 @@ from ..core.errors import LungNoduleError
 from ..core.findings import Findings, Nodule
 from ..core.mask import Mask
 from ..core.volume import Volume
-from .frames import Row, as_frame
+from .frames import Row, Table
 from .scores import Overlap, overlap
 
 if TYPE_CHECKING:
@@ -72,9 +72,13 @@ class Pair:
 
 def compare(found: Findings, truth: Findings) -> pd.DataFrame:
     """One row per nodule: matched, missed or extra, with its overlap, sizes and ratings."""
+    return comparison_table(found, truth).frame()
+
+
+def comparison_table(found: Findings, truth: Findings) -> Table:
     readers = sorted({reading.reader for nodule in truth.nodules for reading in nodule.readings})
     columns = COLUMNS | {f"dsc_reader_{reader}": float for reader in readers}
-    return as_frame([pair_row(pair) for pair in match(found, truth)], columns)
+    return Table([pair_row(pair) for pair in match(found, truth)], columns)
 
 
 def match(found: Findings, truth: Findings) -> list[Pair]:

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..core.findings import Findings, Nodule
 from ..core.ratings import SCALES
 from .appearance import rating_of
-from .frames import Row, as_frame
+from .frames import Row, Table
 from .lung_rads import nodule_category
 from .scores import overlap
 from .sizes import measure
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 COLUMNS: dict[str, type] = {
     "label": int,
@@ -28,8 +23,8 @@ COLUMNS: dict[str, type] = {
 }
 
 
-def nodule_table(findings: Findings) -> pd.DataFrame:
-    return as_frame([nodule_row(nodule, findings) for nodule in findings.shown().nodules], COLUMNS)
+def nodule_table(findings: Findings) -> Table:
+    return Table([nodule_row(nodule, findings) for nodule in findings.shown().nodules], COLUMNS)
 
 
 def nodule_row(nodule: Nodule, findings: Findings) -> Row:
