@@ -7,7 +7,7 @@ import pydicom
 import pytest
 from qtpy.QtCore import Qt
 
-from napari_lungnodule import read_findings, read_scan
+from napari_lungnodule import read_findings, read_scan, write
 from napari_lungnodule.core.findings import State
 from napari_lungnodule.export import write_results
 from napari_lungnodule.gui import dialogs
@@ -40,6 +40,7 @@ def test_exports_hold_what_is_shown(analysed, small, save_as, tmp_path):
     assert labels_of(tmp_path / "m.nrrd", small.scan) == labels_of(tmp_path / "l.mhd", small.scan) == shown
     assert pd.read_csv(tmp_path / "t.csv").label.tolist() == shown
     assert len(pydicom.dcmread(tmp_path / "s.dcm").SegmentSequence) == len(shown)
+    assert "1 rejected and left out" in (tmp_path / "r.html").read_text("utf-8")
     save_as(tmp_path)
     user.choose(export, "One mask and CT crop")
     assert len(list((tmp_path / "synthetic-chest-crops").iterdir())) == 2 * len(shown)
@@ -110,6 +111,16 @@ def test_a_new_dock_offers_back_the_last_sitting_with_its_scan(analysed, autosav
     user.answer(user.dock.offer, "Restore")
     assert user.table()["Match"][0] == "rejected"
     assert list(autosave_folder.iterdir()) == [user.space.case.autosave.path]
+
+
+def test_a_scan_and_a_review_kept_in_the_autosave_folder_are_not_taken_for_autosaves(user, small, autosave_folder):
+    write(small.scan, scan := autosave_folder / "ct.nii")
+    write(small.truth, review := autosave_folder / "mine.lungreview")
+    for path in scan, review:
+        user.dock.sources.open([path])
+        user.wait()
+    assert sorted(autosave_folder.iterdir()) == [scan, review]
+    assert (user.space.case.path, user.dock.offer.isHidden()) == (review, True)
 
 
 def test_work_that_cannot_be_autosaved_stays_open(analysed, other_patient, autosave_folder):

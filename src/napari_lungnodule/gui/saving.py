@@ -94,15 +94,11 @@ class Saving(QObject):
             self._write(path, lambda: export.write_table(comparison_table(work.findings, truth), path))
 
     def export_report(self) -> None:
-        def write() -> None:
-            from ..report.page import write_report
-
-            assert path
-            write_report(work.findings.shown(), path, work.truth, identify=identify)
+        from ..report.page import write_report
 
         work, identify = self._take()[1], self.identify
         if path := self._target("Export the report", "-report", {".html": "HTML"}):
-            self._write(path, write)
+            self._write(path, lambda: write_report(work.findings, path, work.truth, identify))
 
     def export_crops(self) -> None:
         work = self._take()[1]

@@ -21,7 +21,7 @@ from ..core.volume import Source
 from ..io.files import close_archives, is_folder, list_files
 from ..io.review_file import review_header, same_scan
 from ..io.scan import list_series
-from ..review.autosave import autosave_folder, unsaved
+from ..review.autosave import unsaved
 from ..review.opening import Opened, open_path
 from ..review.sides import by_side
 from ..review.worklist import batch_at
@@ -98,7 +98,7 @@ class Sources(QObject):
         self._opening = job
 
     def show(self, opened: Opened) -> None:
-        recovered = opened.path.parent == autosave_folder().absolute()
+        recovered = opened.path in unsaved()
         layers = layers_of(opened, with_lungs=False)
         if recovered:
             layers[-1][1]["metadata"][KEY].path = None

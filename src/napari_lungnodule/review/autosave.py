@@ -15,21 +15,23 @@ from ..core.errors import LungNoduleError
 from ..core.findings import Findings
 from ..core.formats import REVIEW_SUFFIX
 from ..core.volume import Volume
+from ..io.files import absolute
 from ..io.review_file import ReviewWriter, fingerprint
 from .review import Change, Review
 
 _DELAY_S = 0.3
+_DIGIT = "[0-9a-f]"
 
 
 def autosave_folder() -> Path:
     chosen = os.environ.get("LUNGNODULE_AUTOSAVE")
-    return Path(chosen) if chosen else user_data_path("napari-lungnodule", appauthor=False) / "autosave"
+    return absolute(chosen) if chosen else user_data_path("napari-lungnodule", appauthor=False) / "autosave"
 
 
 def unsaved(scan: Volume | None = None) -> list[Path]:
-    """The autosaved reviews of one scan or of all, the newest first."""
+    """The autosaved reviews of one scan or of all, the newest first. The folder may hold the user's own files too."""
     written = {}
-    for path in autosave_folder().glob(f"{fingerprint(scan) if scan else '[!.]'}*{REVIEW_SUFFIX}"):
+    for path in autosave_folder().glob(f"{fingerprint(scan) if scan else _DIGIT * 24}-{_DIGIT * 8}{REVIEW_SUFFIX}"):
         with suppress(OSError):
             written[path] = path.stat().st_mtime
     return sorted(written, key=written.__getitem__, reverse=True)
