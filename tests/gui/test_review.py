@@ -89,6 +89,15 @@ def test_the_eraser_works_in_every_plane_and_the_table_follows(analysed, plane, 
     assert in_step(user)
 
 
+def test_undo_does_not_bring_back_the_rating_of_an_earlier_outline(analysed, qtbot):
+    review = analysed.space.review
+    review.grow(1)
+    review.set_state([2], State.REJECTED)  # before the new outline is rated
+    qtbot.waitUntil(lambda: review.nodule(1).malignancy == 0.77)
+    review.undo()
+    qtbot.waitUntil(lambda: review.nodule(1).malignancy == 0.77)
+
+
 def test_every_way_of_changing_the_layer_reaches_the_review(analysed):
     layer = analysed.nodules
     layer.paint((30, 10, 10), 20)

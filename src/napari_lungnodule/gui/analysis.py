@@ -39,7 +39,8 @@ class Analysis(QObject):
         self.explaining = False
         self.heat: Layer | None = None
         self._workspace = workspace
-        self._rated: dict[int, Mask] = {}
+        self._rated: dict[int, tuple[Mask, float | None]] = {}
+        """Each outline with the rating that belongs to it. Undo can bring back an outline with an older one."""
         self._explained: tuple[Mask, str | None] | None = None
         self._latest: dict[str, Job] = {}
         self._pause = QTimer(self)
@@ -114,7 +115,7 @@ class Analysis(QObject):
     def _follow_case(self) -> None:
         case = self._workspace.case
         self.heat = self._explained = None
-        self._rated = {n.label: n.mask for n in case.review.findings.nodules} if case else {}
+        self._rated = _ratings(case.review.findings) if case else {}
         self._warm_up()
 
     def _warm_up(self) -> None:
@@ -131,19 +132,19 @@ class Analysis(QObject):
             return
         findings = workspace.review.findings
         if stale := tuple(filter(self._needs_rating, findings.shown().nodules)):
-            self._rated.update({nodule.label: nodule.mask for nodule in stale})
             unrated = Findings(findings.scan, stale)
-            workspace.run(
-                lambda _: pipeline().rate(unrated, **options),
-                lambda rated: workspace.review.take_ratings(rated.nodules),
-            )
+            self._replace("rate", workspace.run(lambda _: pipeline().rate(unrated, **options), self._take_ratings))
         self._explain()
+
+    def _take_ratings(self, rated: Findings) -> None:
+        self._rated |= _ratings(rated)
+        self._workspace.review.take_ratings(rated.nodules)
 
     def _needs_rating(self, nodule: Nodule) -> bool:
         if not nodule.reviewed:
             return False
         if nodule.label in self._rated:
-            return nodule.malignancy is None or self._rated[nodule.label] is not nodule.mask
+            return nodule.malignancy is None or self._rated[nodule.label] != (nodule.mask, nodule.malignancy)
         return nodule.malignancy is None or nodule.corrected
 
     def _explain(self) -> None:
@@ -170,6 +171,10 @@ class Analysis(QObject):
                 self.heat.data, self.heat.translate, self.heat.visible = data, settings["translate"], True
 
         self._replace("explain", workspace.run(lambda _: pipeline().explain(scan, nodule, **options), done))
+
+
+def _ratings(findings: Findings) -> dict[int, tuple[Mask, float | None]]:
+    return {nodule.label: (nodule.mask, nodule.malignancy) for nodule in findings.nodules}
 
 
 def _short(stage: Stage, model: str | None) -> str:
