@@ -59,7 +59,8 @@ def analysed(monkeypatch):
     def analyze(scan, **settings):
         scans.append(scan)
         nodule = Nodule(1, Mask.of(scan.array > -400), scan.geometry, confidence=0.9, malignancy=0.2)
-        return Findings(scan, (nodule,), models={"segmenter": settings["segmenter"]})
+        least = settings["min_confidence"] or 0.5
+        return Findings(scan, (nodule,), models={"segmenter": settings["segmenter"]}, min_confidence=least)
 
     monkeypatch.setattr(pipeline, "analyze", analyze)
     monkeypatch.setattr(cluster, "local_cluster", nullcontext)

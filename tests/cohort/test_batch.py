@@ -15,6 +15,9 @@ from napari_lungnodule.cohort.batch import Settings, run_batch
 from napari_lungnodule.core.findings import State
 from napari_lungnodule.io.batch_folder import list_scans
 from napari_lungnodule.models.catalog import find_card
+from napari_lungnodule.review import worklist
+from napari_lungnodule.review.case import Snapshot
+from napari_lungnodule.review.results import write_reviewed
 
 
 @pytest.fixture
@@ -136,6 +139,27 @@ def test_corrected_results_are_kept_and_enter_the_tables(tmp_path, out, batch):
     assert {file: file.read_bytes() for file in before} == before
     assert table(out, "scans.csv")["status"].tolist() == ["corrected", "corrected"]
     assert table(out, "nodules.csv")["label"].tolist() == [1, 7]
+
+
+@pytest.mark.parametrize("source", ["in", "list.csv"])
+def test_a_scan_is_reviewed_with_the_batchs_truth_and_threshold(tmp_path, out, batch, write_image, source):
+    write_image(tmp_path / "in/a_mask.nii", mask=True)
+    (tmp_path / "list.csv").write_text("path,truth\nin/a.nii,in/a_mask.nii\n")
+    batch(source, min_confidence=0.4)
+    entry = list_scans(out)[0]
+    opened = worklist.load(entry)
+    write_reviewed(Snapshot(opened.review, opened.truth, opened.truth_path), entry.folder)
+    assert pd.read_csv(entry.folder / "comparison.csv")["dsc"].tolist() == [1]
+    assert opened.review.min_confidence == 0.4
+
+
+def test_what_a_review_rejected_is_no_truth(tmp_path, out, batch, write_image):
+    found = ln.read_findings(write_image(tmp_path / "mask.nii", mask=True), ln.read_scan(tmp_path / "in/a.nii"))
+    ln.write(replace(found, nodules=(replace(found.nodules[0], state=State.REJECTED),)), tmp_path / "a.lungreview")
+    (tmp_path / "list.csv").write_text("path,truth\nin/a.nii,a.lungreview\n")
+    batch("list.csv")
+    assert table(out, "scans.csv").loc["a", ["status", "true_nodules", "false_marks"]].tolist() == ["done", 0, 1]
+    assert worklist.load(list_scans(out)[0]).truth.nodules == ()
 
 
 def test_a_review_saved_during_the_analysis_is_kept(out, batch, monkeypatch):

@@ -43,9 +43,9 @@ def entries_for(
         known = known or moved.pop((key, source.part, size), None)
         name = known.name if known else _free(_portable(wish), source, taken)
         taken.add(name.casefold())
-        entries.append(
-            Entry(name=name, key=key, source=str(source.path), series=source.series, part=source.part, size=size)
-        )
+        path, truth = str(source.path), str(source.truth) if source.truth else None
+        entry = Entry(name=name, key=key, source=path, series=source.series, truth=truth, part=source.part, size=size)
+        entries.append(entry)
     names = {entry.name for entry in entries}
     return entries + [entry.model_copy(update={"listed": False}) for entry in earlier if entry.name not in names]
 

@@ -150,7 +150,8 @@ def _images(listing: Listing) -> Iterator[tuple[Source, str]]:
     masks = {file for case in cases.values() for file in case.files[1:]}
     for image in listing.images:
         if (case := cases.get(image)) and case.has_nodules:
-            yield Source(image, (*_files_of(image), *case.files[1:]), labelled=case.load), ""
+            mask = case.files[1] if suffix_of(case.files[1]) in IMAGE_SUFFIXES else None
+            yield Source(image, (*_files_of(image), *case.files[1:]), truth=mask, labelled=case.load), ""
         elif image not in masks:
             yield Source(image, _files_of(image)), stem_of(image)
 

@@ -106,11 +106,11 @@ def _results(job: Job, settings: Settings, device: str) -> Record:
     record = _describe(found.shown(), truth)
     record.facts["seconds"] = round(time.monotonic() - started, 2)
     assert scan.source.path is not None
-    within = scan.source.path.relative_to(job.source.path).as_posix()
-    update = {"status": status, "message": " ".join(dict.fromkeys(notices)), "stamp": job.stamp, "results": results}
-    return record.model_copy(
-        update=update | {"models": dict(found.models), "within": within, "series": scan.source.series_uid}
-    )
+    record.within, record.series = scan.source.path.relative_to(job.source.path).as_posix(), scan.source.series_uid
+    record.status, record.message = status, " ".join(dict.fromkeys(notices))
+    record.stamp, record.results = job.stamp, results
+    record.models, record.min_confidence = dict(found.models), found.min_confidence
+    return record
 
 
 def _check(folder: Path, scan: Volume, extras: list[str]) -> None:
@@ -136,7 +136,7 @@ def _open(source: Source) -> tuple[Volume, Truth | None]:
         return truth.findings.scan, truth
     scan = _read(source)
     path = source.truth or find_truth(scan)
-    return scan, lidc_truth(read_findings(path, scan), source.patient) if path else None
+    return scan, lidc_truth(read_findings(path, scan).shown(), source.patient) if path else None
 
 
 def _read(source: Source) -> Volume:

@@ -52,6 +52,8 @@ class Entry(BaseModel):
     """The scan's place within the input."""
     source: str
     series: str | None = None
+    truth: str | None = None
+    """The file of its true outlines, unless that is an XML file beside it."""
     part: str = ""
     """Tells apart the scans of one source."""
     size: str = ""
@@ -89,6 +91,7 @@ class Record(_Stored):
     results: dict[str, str] = {}
     """The size and time of each result, by which a later correction shows."""
     models: dict[str, str] = {}
+    min_confidence: float = 0.0
     facts: dict[str, Any] = {}
     nodules: list[dict[str, Any]] = []
     scored: list[dict[str, Any]] = []
@@ -110,6 +113,7 @@ class BatchScan:
     folder: Path
     status: Status
     message: str = ""
+    truth: Path | None = None
 
     @property
     def review(self) -> Path:
@@ -130,5 +134,6 @@ def list_scans(output: str | PathLike[str]) -> list[BatchScan]:
             folder = scan_folder(Path(output), entry.name)
             record = Record.read(folder)
             source, series = Path(entry.source, record.within), record.series or entry.series
-            scans.append(BatchScan(entry.name, source, series, folder, record.status, record.message))
+            truth = Path(entry.truth) if entry.truth else None
+            scans.append(BatchScan(entry.name, source, series, folder, record.status, record.message, truth))
     return scans

@@ -85,7 +85,7 @@ def with_truth(opened: Opened, path: Path | None) -> Opened:
         return opened
     scan = opened.scan
     try:
-        return replace(opened, truth=read_findings(path, scan), truth_path=path)
+        return replace(opened, truth=read_findings(path, scan).shown(), truth_path=path)
     except ReadError as error:
         scan = replace(scan, notices=(*scan.notices, f"The ground truth was not loaded. {error}"))
         return replace(opened, scan=scan, review=opened.review and replace(opened.review, scan=scan))

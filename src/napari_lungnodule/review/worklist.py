@@ -35,8 +35,10 @@ def load(entry: BatchScan, progress: Progress = silent) -> Opened:
     if entry.review.exists():
         path, findings = entry.review, read_review(entry.review, scan)
     else:
-        models = Record.read(entry.folder).models or {"segmenter": "another tool"}
-        path, findings = entry.folder, replace(read_results(entry.folder, scan), models=models)
-    opened = with_truth(Opened(path, scan, True, review=findings), find_truth(scan))
+        path, record, findings = entry.folder, Record.read(entry.folder), read_results(entry.folder, scan)
+        # All that the mask holds stays shown, such as a weak candidate that someone accepted.
+        least = min([record.min_confidence, *(n.confidence for n in findings.nodules if n.confidence is not None)])
+        findings = replace(findings, models=record.models or {"segmenter": "another tool"}, min_confidence=least)
+    opened = with_truth(Opened(path, scan, True, review=findings), entry.truth or find_truth(scan))
     scan_category(findings)  # Measures every nodule now, so that the table need not.
     return opened
