@@ -1,5 +1,6 @@
 import struct
 
+import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -44,6 +45,24 @@ def test_a_binary_mask_is_split_unless_it_was_written_here(tmp_path, scan):
     assert [(nodule.label, nodule.mask.count) for nodule in found.nodules] == [(1, 61), (2, 6)]
     ln.write(findings_from_labels(found.labels() > 0, scan), tmp_path / "own.nii.gz")
     assert [nodule.mask.count for nodule in ln.read_findings(tmp_path / "own.nii.gz", scan).nodules] == [67]
+
+
+def test_slicers_overlapping_segments_stay_whole(tmp_path, scan):
+    header = nrrd.read_header(str(save_image(tmp_path / "grid.nrrd", labels())))
+    first, second = labels(first=1, second=2), np.roll(labels(first=1, second=0), 1, axis=2)
+    fields = {
+        "space directions": np.vstack([np.full(3, np.nan), header["space directions"]]),
+        "kinds": ["list", *["domain"] * 3],
+        "Segment0_ID": "Segment_1",
+        **{name: header[name] for name in ("space", "space origin")},
+    }
+    nrrd.write(str(path := tmp_path / "Segmentation.seg.nrrd"), np.stack([first.T, second.T]), fields)
+    masks = {nodule.label: nodule.mask for nodule in ln.read_findings(path, scan).nodules}
+    for label, drawn in {1: first == 1, 2: first == 2, 3: second == 1}.items():
+        assert np.array_equal(scan.to_stored(masks[label].within(scan.geometry.box)), drawn)
+    assert (kind_of(path), numbered_masks(path, scan)) == (Kind.MASK, masks)
+    with pytest.raises(ReadError, match="mask"):
+        ln.read_scan(path)
 
 
 def with_header(path, values, slope=1.0, description=b""):

@@ -10,19 +10,15 @@ from ..core.errors import ReadError
 from ..core.findings import LEFT_LUNG, RIGHT_LUNG, Findings, Nodule, Origin
 from ..core.mask import Mask
 from ..core.volume import Volume
-from ..io.alignment import aligner
 from ..io.files import reading
-from ..io.image import read_layout, used_slabs
-from ..io.labels import masks_by_label
+from ..io.findings import read_mask_file
 from .case import Sphere
 
 
 def numbered_masks(path: Path, scan: Volume) -> dict[int, Mask]:
     """Each label under its own number, even where it lies in pieces."""
     with reading(path, "a mask"):
-        layout = read_layout(path)
-        onto_scan, _ = aligner(layout.geometry, scan, path)
-        return {label: onto_scan(mask) for label, mask in masks_by_label(used_slabs(layout), path).items()}
+        return read_mask_file(path, scan)[0]
 
 
 def read_lungs(path: Path, scan: Volume, labels: tuple[int, int] = (RIGHT_LUNG, LEFT_LUNG)) -> np.ndarray:

@@ -33,7 +33,7 @@ def read_findings(path: PathLike, scan: Volume) -> Findings:
     try:
         with reading(path, "a mask"):
             if suffix in IMAGE_SUFFIXES:
-                masks, one_each, notices = _read_mask_file(path, scan)
+                masks, one_each, notices = read_mask_file(path, scan)
             else:
                 from .dicom.segmentation import read_segments
 
@@ -59,15 +59,19 @@ def findings_from_labels(labels: np.ndarray, scan: Volume) -> Findings:
     return _as_findings(masks_by_label(slabs, "The layer"), scan)
 
 
-def _read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tuple[str, ...]]:
+def read_mask_file(path: Path, scan: Volume) -> tuple[dict[int, Mask], bool, tuple[str, ...]]:
+    """Each label's mask, whether each is known to be one nodule, and notices."""
     layout = read_layout(path)
     onto_scan, notices = aligner(layout.geometry, scan, path)
-    masks = {label: onto_scan(mask) for label, mask in masks_by_label(_label_slabs(layout), path).items()}
+    masks: dict[int, Mask] = {}
+    for layer in range(layout.layers):
+        for label, mask in masks_by_label(_label_slabs(layout, layer), path).items():
+            masks[max(masks) + 1 if label in masks else label] = onto_scan(mask)
     return {label: mask for label, mask in masks.items() if mask}, layout.is_own_labels, notices
 
 
-def _label_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
-    for planes, slab in used_slabs(layout):
+def _label_slabs(layout: Layout, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
+    for planes, slab in used_slabs(layout, layer):
         if not layout.is_own_labels and not (is_label_like(slab) and slab.max() < 2**32):
             raise ReadError(f"{layout.path} is not a mask: it holds an image or probabilities, not whole labels.")
         yield planes, slab

@@ -36,9 +36,9 @@ def holds_labels(layout: Layout) -> bool:
     return layout.is_own_labels or all(is_label_like(slab) for _, slab in used_slabs(layout))
 
 
-def used_slabs(layout: Layout) -> Iterator[tuple[slice, np.ndarray]]:
+def used_slabs(layout: Layout, layer: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
     """The slabs of a mask that are not all zero, with the header's scaling applied."""
-    for planes, slab in layout.slabs():
+    for planes, slab in layout.slabs(layer):
         if (layout.slope, layout.intercept) != (1, 0):
             # nibabel stretches floats over the header's integer type, so a label is whole only within half a step.
             reach = max(0.005, 0.51 * abs(layout.slope) if layout.dtype.kind in "iu" else 0)

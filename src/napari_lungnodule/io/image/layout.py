@@ -49,10 +49,12 @@ class Layout:
     description: str = ""
     modality: str = ""
     notices: tuple[str, ...] = ()
+    layers: int = 1
+    """Slicer keeps segments that overlap in layers, whose values alternate voxel by voxel."""
 
     @property
     def byte_count(self) -> int:
-        return prod(self.geometry.shape) * self.dtype.itemsize
+        return prod(self.geometry.shape) * self.layers * self.dtype.itemsize
 
     @property
     def is_own_labels(self) -> bool:
@@ -66,10 +68,10 @@ class Layout:
         if room < self.byte_count and self.compression != "bzip2":
             raise self._cut_short()
 
-    def slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
+    def slabs(self, layer: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
         """The stored values, a few planes at a time, with their place along the first axis."""
         depth, *plane = self.geometry.shape
-        plane_bytes = prod(plane) * self.dtype.itemsize
+        plane_bytes = self.byte_count // depth
         step = max(1, _SLAB_BYTES // plane_bytes)
         with ExitStack() as stack:
             with reading(self.data_file, "voxel data"):
@@ -86,7 +88,8 @@ class Layout:
                         stream.read(1)  # reaching the end checks the checksum
                 if len(data) < count * plane_bytes:
                     raise self._cut_short()
-                yield slice(first, first + count), np.frombuffer(data, self.dtype).reshape(count, *plane)
+                values = np.frombuffer(data, self.dtype)[layer :: self.layers]
+                yield slice(first, first + count), values.reshape(count, *plane)
 
     def _cut_short(self) -> ReadError:
         size = " × ".join(map(str, reversed(self.geometry.shape)))

@@ -55,7 +55,10 @@ def read_header(path: Path) -> Layout:
             raise ReadError(f"{path} is not a whole NRRD header: it has no {field} line.")
     sizes = [int(size) for size in header["sizes"]]
     steps, spatial = _steps(header, path)
-    shape = volume_shape([sizes[axis] for axis in spatial] + [n for i, n in enumerate(sizes) if i not in spatial], path)
+    others = [size for axis, size in enumerate(sizes) if axis not in spatial]
+    layers = others.pop(0) if "Segment0_ID" in header and spatial == [1, 2, 3] else 1
+    shape = volume_shape([sizes[axis] for axis in spatial] + others, path)
+    limits.check_voxels((layers * shape[0], *shape[1:]), path)
     code = next((code for code, names in _TYPES.items() if header["type"].lower() in names), None)
     if code is None or header["encoding"].lower() not in _ENCODINGS or header.get("line skip", header.get("lineskip")):
         raise ReadError(f"{path} holds voxels as text or in another form that is not supported.")
@@ -75,6 +78,7 @@ def read_header(path: Path) -> Layout:
         description=header.get("content", ""),
         modality=header.get("modality", header.get("0008|0060", "")).strip(),
         notices=() if signs and "space directions" in header else (NO_ORIENTATION,),
+        layers=layers,
     )
 
 
