@@ -8,6 +8,8 @@ import pytest
 import SimpleITK as sitk
 
 from napari_lungnodule.cli.console import printable
+from napari_lungnodule.core.findings import Findings, Nodule
+from napari_lungnodule.core.mask import Mask
 from napari_lungnodule.models.catalog import cards
 
 
@@ -110,3 +112,24 @@ def test_the_viewer_says_why_it_cannot_open(lungnodule, monkeypatch):
 
 def test_a_files_name_cannot_steer_the_terminal():
     assert printable("scan\x1b[2J\r.nii") == "scan?[2J?.nii"
+
+
+def test_the_summary_gives_the_diameter_that_lung_rads_used(lungnodule, tmp_path, monkeypatch):
+    z, y, x = np.indices((24, 32, 32)) - 12
+    flat = (x**2 + y**2) / 30 + z**2 / 4 < 1
+
+    def analyze(scan, **settings):
+        return Findings(scan, (Nodule(1, Mask.of(scan.array > -400), scan.geometry),))
+
+    monkeypatch.setattr("napari_lungnodule.cli.analysis._import_analyze", lambda: analyze)
+    hu = np.where(flat, 40, -850) + np.random.default_rng(0).normal(0, 20, flat.shape)
+    sitk.WriteImage(sitk.GetImageFromArray(hu.astype(np.int16)), tmp_path / "ct.nii")
+    output = lungnodule("analyze", tmp_path / "ct.nii", "-o", tmp_path / "out")[1]
+    (row,) = pd.read_csv(tmp_path / "out/nodules.csv").itertuples()
+    assert row.diameter_mm < 8 < row.mean_diameter_mm
+    assert (f"{row.mean_diameter_mm:.1f} mm" in output, "4A" in output) == (True, True)
+
+
+def test_fine_tuning_names_a_folder_that_is_missing(lungnodule, tmp_path):
+    status, _, errors = lungnodule("train", "--from", "outline-net", tmp_path / "reviewz", "-o", tmp_path / "out")
+    assert (status, "reviewz does not exist" in errors) == (1, True)

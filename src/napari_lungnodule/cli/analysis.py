@@ -9,13 +9,13 @@ from typing import Any
 
 from ..core.findings import Findings
 from ..core.progress import part
-from ..core.volume import Volume
 from ..export import check_results, write_results
 from ..io.findings import read_findings
 from ..io.scan import read_scan
-from ..io.truth import find_truth, read_truth
+from ..io.truth import find_truth
 from ..measure.comparison import Pair, match
 from ..measure.lung_rads import nodule_category
+from ..measure.sizes import measure
 from ..report.wording import counted, score_summary
 from .console import progress_bar, say, show_table
 
@@ -35,7 +35,8 @@ def analyze_file(
     with progress_bar() as progress:
         scan = read_scan(path, series=series, progress=part(progress, 0, 0.15))
         check_results(output, scan, extras, overwrite)
-        truth = _truth(scan, truth_path or find_truth(scan))
+        truth_path = truth_path or find_truth(scan)
+        truth = read_findings(truth_path, scan) if truth_path else None
         progress(0.15, "Loading the models")
         found = _import_analyze()(scan, **settings, progress=part(progress, 0.3, 0.9))
         progress(0.9, "Writing the results")
@@ -57,12 +58,6 @@ def _import_analyze() -> Callable[..., Findings]:
     return analyze
 
 
-def _truth(scan: Volume, path: Path | None) -> Findings | None:
-    if path is None:
-        return None
-    return read_truth(path, scan) if path.suffix.lower() == ".xml" else read_findings(path, scan)
-
-
 def _summarise(found: Findings, truth: Findings | None) -> None:
     pairs = [Pair(nodule, None) for nodule in found.nodules] if truth is None else match(found, truth)
     say(f"{found.scan.name}: {counted(len(found.nodules), 'nodule').lower()} found.")
@@ -82,7 +77,7 @@ def _row(pair: Pair, found: Findings) -> list[object]:
     return [
         nodule.label if pair.found else "",
         ", ".join(f"{mm:.0f}" for mm in nodule.center),
-        f"{nodule.diameter_mm:.1f} mm",
+        f"{measure(nodule, found).mean_diameter_mm:.1f} mm",
         share(nodule.confidence if pair.found else None),
         share(nodule.malignancy if pair.found else None),
         nodule_category(nodule, found).name if pair.found else "",

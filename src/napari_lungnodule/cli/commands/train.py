@@ -44,7 +44,8 @@ def command(
     from ...models.catalog import user_folder
     from ...training.run import Plan, train
 
-    architecture, folders = (None, inputs) if start_from and Path(inputs[0]).is_dir() else (inputs[0], inputs[1:])
+    only_data = start_from and (len(inputs) == 1 or Path(inputs[0]).is_dir())
+    architecture, folders = (None, inputs) if only_data else (inputs[0], inputs[1:])
     if not folders:
         raise BadParameter("Name an architecture, or a model with --from, and then the data's folders.")
     options = dict(map(_parse_option, option or ()))

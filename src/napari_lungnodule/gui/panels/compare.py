@@ -12,6 +12,7 @@ from ...core.findings import Findings
 from ...core.formats import suffix_of
 from ...io.truth import read_truth
 from ...measure.comparison import match
+from ...measure.sizes import measure
 from ..adoption import Adoption
 from ..commands import Commands
 from ..jobs import Lane
@@ -94,8 +95,8 @@ class ComparePanel(QWidget):
     def _list_runs(self) -> None:
         table, truth = self.table, self._truth
         table.blockSignals(True)
-        nodules = truth.nodules if truth else ()
-        titles = [*_BEFORE_NODULES, *(f"{n.diameter_mm:.0f} mm" for n in nodules)] if truth else ["Results", "Nodules"]
+        sizes = [f"{measure(nodule, truth).mean_diameter_mm:.1f} mm" for nodule in truth.nodules] if truth else []
+        titles = [*_BEFORE_NODULES, *sizes] if truth else ["Results", "Nodules"]
         table.setColumnCount(len(titles))
         table.setHorizontalHeaderLabels(titles)
         table.setRowCount(len(self._runs))
