@@ -3,6 +3,8 @@
 from enum import StrEnum
 from pathlib import PurePath
 
+from .errors import ReadError
+
 IMAGE_SUFFIXES = (".nii.gz", ".nii", ".mhd", ".mha", ".nrrd", ".nhdr")
 """Formats that hold a scan or a mask on one grid."""
 
@@ -41,6 +43,12 @@ _EXTRAS = {
     Extra.REPORT: ("report.html", "HTML report"),
     Extra.PICTURE: ("overview.png", "Overview picture"),
 }
+
+
+def check_version(path: PurePath, document: object, key: str, known: int) -> None:
+    """Refuse a stored JSON object of a later release, before its other keys make it look damaged."""
+    if isinstance(document, dict) and isinstance(version := document.get(key), int) and version > known:
+        raise ReadError(f"{path} was made by a newer napari-lungnodule. Upgrade to use it.")
 
 
 def suffix_of(path: PurePath) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..core.errors import ReadError, WriteError
+from ..core.formats import check_version
 from ..core.volume import Volume
 from ..io.kinds import Kind, kind_of
 
@@ -50,8 +51,7 @@ def recorded(folder: Path, names: Iterable[str]) -> tuple[set[str], bool]:
     """Which of these entries are as the last run wrote them, and whether that run's findings were corrected."""
     try:
         record = json.loads((folder / RECORD).read_text("utf-8"))
-        if record["version"] != _RECORD_VERSION:
-            return set(), False
+        check_version(folder / RECORD, record, "version", _RECORD_VERSION)
         listed = [name for name in names if name in record["files"] and (folder / name).exists()]
         return {name for name in listed if record["files"][name] == _digest(folder / name)}, bool(record["corrected"])
     except (OSError, ValueError, KeyError, TypeError):

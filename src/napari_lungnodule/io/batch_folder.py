@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from ..core.errors import ReadError
-from ..core.formats import REVIEW_SUFFIX
+from ..core.formats import REVIEW_SUFFIX, check_version
 
 INDEX_FILE, RECORD_FILE, REVIEW_FILE = "batch.json", "status.json", f"review{REVIEW_SUFFIX}"
 SCANS_FOLDER, SUMMARY_FILE = "scans", "summary.html"
@@ -39,6 +39,13 @@ class Status(StrEnum):
 
 
 class _Stored(BaseModel):
+    format: Literal[1] = 1
+
+    @classmethod
+    def _load(cls, path: Path) -> Self:
+        check_version(path, document := json.loads(path.read_bytes()), "format", 1)
+        return cls.model_validate(document)
+
     def to_json(self) -> str:
         # Pydantic's own writer refuses a file name that is not valid Unicode.
         return json.dumps(self.model_dump())
@@ -61,7 +68,6 @@ class Entry(BaseModel):
 
 
 class Index(_Stored):
-    format: Literal[1] = 1
     scans: list[Entry] = []
     mixed: list[str] = []
     """Folders and zips that turned out to hold several scans."""
@@ -70,17 +76,16 @@ class Index(_Stored):
     def read(cls, output: Path) -> Index:
         path = output / INDEX_FILE
         try:
-            return cls.model_validate(json.loads(path.read_bytes()))
+            return cls._load(path)
         except FileNotFoundError as error:
             raise ReadError(f"{output} is not the output of a batch: it has no {INDEX_FILE}.") from error
         except (OSError, ValueError) as error:
-            raise ReadError(f"{path} is damaged, or was made by a newer napari-lungnodule.") from error
+            raise ReadError(f"{path} is damaged, or cannot be read.") from error
 
 
 class Record(_Stored):
     """What became of one scan, with its rows of the cohort's tables."""
 
-    format: Literal[1] = 1
     status: Status = Status.WAITING
     message: str = ""
     within: str = ""
@@ -99,7 +104,7 @@ class Record(_Stored):
     @classmethod
     def read(cls, folder: Path) -> Record:
         with suppress(OSError, ValueError):
-            return cls.model_validate(json.loads((folder / RECORD_FILE).read_bytes()))
+            return cls._load(folder / RECORD_FILE)
         return cls()
 
 

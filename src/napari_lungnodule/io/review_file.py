@@ -20,6 +20,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from ..core.box import Box, Index
 from ..core.errors import ReadError
 from ..core.findings import Findings, Mark, Nodule, NoduleType, Origin, Reading, State
+from ..core.formats import check_version
 from ..core.geometry import Geometry
 from ..core.mask import Mask
 from ..core.progress import Progress, silent
@@ -199,8 +200,7 @@ def _load(path: Path) -> _Review:
     document = json.loads(path.read_bytes())
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ReadError(f"{path} is not a review.")
-    if document.get("version") != _VERSION:
-        raise ReadError(f"{path} was saved by a newer napari-lungnodule. Upgrade to open it.")
+    check_version(path, document, "version", _VERSION)
     try:
         return _Review.model_validate(document)
     except ValidationError as error:

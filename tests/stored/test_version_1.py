@@ -1,0 +1,97 @@
+"""Files as the first release stored them, on a piece of the synthetic phantom. They must never be made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from napari_lungnodule import LungNoduleError, read_scan
+from napari_lungnodule.datasets import Case, seen
+from napari_lungnodule.export import CorrectedWork, check_results
+from napari_lungnodule.io.batch_folder import Index, Record, list_scans
+from napari_lungnodule.io.review_file import write_review
+from napari_lungnodule.models.card import Card
+from napari_lungnodule.review import worklist
+from napari_lungnodule.review.opening import open_path
+
+RESULTS = "batch/scans/phantom"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A copy, whose batch leads to the copy's scans."""
+    folder = shutil.copytree(Path(__file__).parent / "1", tmp_path / "1")
+    index = folder / "batch/batch.json"
+    index.write_text(index.read_text().replace("/data", folder.as_posix()))
+    return folder
+
+
+def keeps(now, then):
+    """Whether all that was stored is there. A later release may have more keys, and pack a mask's bits otherwise."""
+    if isinstance(then, dict):
+        return all(key in now and keeps(now[key], then[key]) for key in then.keys() - {"bits", "absolute"})
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(keeps, now, then))
+    return now == then
+
+
+def is_whole(read, path):
+    return keeps(json.loads(read), json.loads(path.read_bytes()))
+
+
+def test_a_review(stored):
+    opened = open_path(stored / "review.lungreview")
+    review, first = opened.review, opened.review.nodules[0]
+    assert {nodule.label: nodule.mask.count for nodule in review.nodules} == {1: 309, 2: 18, 3: 18, 5: 18}
+    assert [nodule.label for nodule in review.shown().nodules] == [1, 5]
+    assert first.center == pytest.approx((72.634, 10.932, -72.194), abs=0.001)
+    others = first.outlines["model"], *(reading.mask for reading in first.readings), *review.deleted
+    assert [mask.count for mask in (*others, opened.truth.nodules[0].mask)] == [202, 179, 202, 18, 219]
+    assert np.bincount(review.lungs.ravel()).tolist() == [324, 668, 8416]
+    write_review(review, again := stored / "again.lungreview", opened.truth_path)
+    assert is_whole(again.read_bytes(), stored / "review.lungreview")
+
+
+def test_a_card(stored):
+    card = Card.read(stored / "model")
+    assert is_whole(card.to_json(), stored / "model/card.json")
+    cases = [Case("phantom", patient, False, (), None) for patient in ("SYNTHETIC", "another")]
+    assert [seen.has_seen(card.training["seen"], case) for case in cases] == [True, False]
+
+
+def test_a_batch(stored):
+    assert is_whole(Index.read(stored / "batch").to_json(), stored / "batch/batch.json")
+    assert is_whole(Record.read(stored / RESULTS).to_json(), stored / RESULTS / "status.json")
+    opened = worklist.load(*worklist.reviewable(stored / "batch"))
+    nodules = [(nodule.mask.count, nodule.confidence, nodule.malignancy) for nodule in opened.review.nodules]
+    assert nodules == [(202, 0.875, 0.75), (18, 0.625, 0.125)]
+    assert opened.review.nodules[0].ratings == {"spiculation": 4.25, "texture": 4.5}
+    assert (opened.review.lungs.max(), opened.truth.nodules[0].mask.count) == (2, 219)
+
+
+def test_a_results_folder_tells_untouched_from_corrected(stored):
+    scan = read_scan(stored / "scans/phantom.nii.gz")
+    check_results(stored / RESULTS, scan)
+    (stored / RESULTS / "nodules.csv").write_text("corrected")
+    with pytest.raises(CorrectedWork, match=r"\(nodules\.csv\)"):
+        check_results(stored / RESULTS, scan)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "read"),
+    [
+        ("review.lungreview", "version", open_path),
+        ("model/card.json", "format", lambda path: Card.read(path.parent)),
+        ("batch/batch.json", "format", lambda path: list_scans(path.parent)),
+        (f"{RESULTS}/status.json", "format", lambda path: list_scans(path.parents[2])),
+        (f"{RESULTS}/.lungnodule.json", "version", lambda path: check_results(path.parent)),
+    ],
+)
+def test_a_newer_version_is_refused_as_such(stored, name, key, read):
+    document = json.loads((path := stored / name).read_bytes())
+    assert document[key] == 1
+    path.write_text(json.dumps({"novelty": True} | document | {key: 1000}))
+    with pytest.raises(LungNoduleError, match=rf"{path.name} was made by a newer napari-lungnodule\. Upgrade"):
+        read(path)
