@@ -235,7 +235,7 @@ class User:
         return "" if self.dock.message.isHidden() else self.dock.message.text.text()
 
     def table(self):
-        """The visible columns, by their titles."""
+        """The columns by their titles, with those that a narrow table leaves to its tooltips."""
         from qtpy.QtCore import Qt
 
         view = self.dock.findings.table
@@ -245,7 +245,7 @@ class User:
                 model.data(model.index(row, column)) for row in range(model.rowCount())
             ]
             for column in range(model.columnCount())
-            if not view.isColumnHidden(column)
+            if not view.isColumnHidden(column) or column in model.left_out
         }
 
 

@@ -78,6 +78,8 @@ COLUMNS = (
     Column("Type", "Solid, part-solid or non-solid", lambda p, f: str(measure(p.nodule, f).type), widest="part-solid"),
     Column("RADS", "Suggested Lung-RADS category", lambda pair, f: nodule_category(pair.nodule, f).name),
 )
+FIRST_TO_GO = ("PPV", "Sens.", "Readers", "Rated", "mm³", "Type")
+"""The columns that a narrow table leaves to its rows' tooltips."""
 
 
 def thumbnail(nodule: Nodule, findings: Findings, colour: str, pixel_ratio: float) -> QIcon:

@@ -9,13 +9,13 @@ from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel
 from qtpy.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QApplication, QTableView
 
-from ...core.findings import Findings, Nodule, State
+from ...core.findings import Nodule, State
 from ...measure.comparison import Pair
 from ..commands import Commands
 from ..layers import colour
 from ..links import Role
 from ..workspace import Workspace, key_of
-from .columns import COLUMNS, THUMBNAIL, thumbnail
+from .columns import COLUMNS, FIRST_TO_GO, THUMBNAIL, thumbnail
 from .widgets import plain_table, tooltip
 
 _Role = Qt.ItemDataRole
@@ -30,6 +30,8 @@ class NoduleModel(QAbstractTableModel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.rows: list[Pair] = []
+        self.left_out: list[int] = []
+        """The columns that there is no room for."""
         self._workspace = workspace
         self._sorting = -1, Qt.SortOrder.AscendingOrder
         self._thumbnails: WeakKeyDictionary[Nodule, QIcon] = WeakKeyDictionary()
@@ -51,10 +53,10 @@ class NoduleModel(QAbstractTableModel):
             self.endResetModel()
 
     def value(self, pair: Pair, column: int) -> Any:
-        findings, case = self._findings_of(pair), self._workspace.case
-        if findings is None or case is None or (COLUMNS[column].is_score and not case.has_results):
+        case = self._workspace.case
+        if case is None or (COLUMNS[column].is_score and not case.has_results):
             return None
-        return COLUMNS[column].value(pair, findings)
+        return COLUMNS[column].value(pair, case.findings_of(pair))
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self._sorting = column, order
@@ -74,9 +76,7 @@ class NoduleModel(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         pair, column = self.rows[index.row()], index.column()
         if role == _Role.DisplayRole:
-            value = self.value(pair, column)
-            text = "–" if value is None else COLUMNS[column].format.format(value)
-            return text + _TICKS[pair.nodule.state] if column == 0 else text
+            return self._text(pair, column) + (_TICKS[pair.nodule.state] if column == 0 else "")
         if role == _Role.DecorationRole and column == 0:
             return self._thumbnail(pair)
         if role == _Role.TextAlignmentRole and column:
@@ -85,17 +85,19 @@ class NoduleModel(QAbstractTableModel):
             return QColor(_GREY)
         if role == _Role.ForegroundRole and COLUMNS[column].title == "Match" and self.value(pair, column):
             return QColor(_MATCH_COLOURS[pair.match]) if pair.match in _MATCH_COLOURS else None
-        return tooltip(pair.nodule.note) if role == _Role.ToolTipRole else None
+        if role == _Role.ToolTipRole:
+            lines = [f"{COLUMNS[other].title} {self._text(pair, other)}" for other in self.left_out]
+            return tooltip("\n".join([*lines, pair.nodule.note]).strip())
+        return None
 
-    def _findings_of(self, pair: Pair) -> Findings | None:
-        case = self._workspace.case
-        return case.findings_of(pair) if case else None
+    def _text(self, pair: Pair, column: int) -> str:
+        return "–" if (value := self.value(pair, column)) is None else COLUMNS[column].format.format(value)
 
     def _thumbnail(self, pair: Pair) -> QIcon | None:
         nodule = pair.nodule
-        if nodule not in self._thumbnails and (findings := self._findings_of(pair)):
+        if nodule not in self._thumbnails and (case := self._workspace.case):
             strip = colour(Role.NODULES if pair.found else Role.TRUTH, nodule.label)
-            screen = QApplication.primaryScreen()
+            findings, screen = case.findings_of(pair), QApplication.primaryScreen()
             self._thumbnails[nodule] = thumbnail(nodule, findings, strip, screen.devicePixelRatio() if screen else 1)
         return self._thumbnails.get(nodule)
 
@@ -164,18 +166,22 @@ class NoduleTable(QTableView):
         case = self._workspace.case
         if (has_truth := bool(case and case.truth)) != self._has_truth:
             self._has_truth = has_truth
-            for index, column in enumerate(COLUMNS):
-                self.setColumnHidden(index, column.needs_truth and not has_truth)
             self._fit_columns()
         self.nodules.refresh()
 
     def _fit_columns(self) -> None:
-        width, area = self.fontMetrics().horizontalAdvance, self.viewport()
-        widths = {i: max(width(c.title) + 7, width(c.widest) + 11) for i, c in enumerate(COLUMNS)}
+        width, room = self.fontMetrics().horizontalAdvance, area.width() if (area := self.viewport()) else 0
+        wanted = {index: column for index, column in enumerate(COLUMNS) if self._has_truth or not column.needs_truth}
+        widths = {index: max(width(each.title) + 7, width(each.widest) + 11) for index, each in wanted.items()}
         widths[0] = THUMBNAIL + width("00 ✓") + 8
-        shown = [index for index in widths if not self.isColumnHidden(index)]
-        spare = max((area.width() if area else 0) - sum(widths[index] for index in shown), 0) // len(shown)
-        for index in shown:
+        for index in (index for title in FIRST_TO_GO for index in wanted if wanted[index].title == title):
+            if sum(widths.values()) > room:
+                del widths[index]
+        self.nodules.left_out = sorted(wanted.keys() - widths.keys())
+        spare = max(room - sum(widths.values()), 0) // len(widths)
+        for index in range(len(COLUMNS)):
+            self.setColumnHidden(index, index not in widths)
+        for index in widths:
             self.setColumnWidth(index, widths[index] + spare)
 
     def _show_selection(self) -> None:
