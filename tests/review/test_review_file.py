@@ -132,6 +132,16 @@ def test_only_unsaved_hand_work_is_kept(scene, tmp_path):
     assert kept() == 0
 
 
+def test_undo_stops_at_an_opened_review_which_saving_would_else_replace(work, tmp_path):
+    write_review(work, path := tmp_path / "a.lungreview")
+    case = Case(work.scan)
+    case.load(work, path)
+    case.review.shrink(1)
+    for _ in range(3):
+        case.review.undo()
+    assert (case.path, plain(case.snapshot().findings)) == (path, plain(work))
+
+
 def test_edits_survive_a_kill(work, tmp_path):
     np.save(tmp_path / "hu.npy", work.scan.array)
     write_review(work, tmp_path / "a.lungreview")

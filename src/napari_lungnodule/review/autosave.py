@@ -77,10 +77,10 @@ class Autosave:
                 self._written = findings
                 self._remove()
 
-    def start_afresh(self) -> None:
-        """Leave the work so far in its file, and write to another from now on."""
-        self.flush()
-        self.path = None
+    def start_afresh(self) -> bool:
+        """Leave the work so far in its file, and write to another from now on. Returns whether that work is safe."""
+        is_safe, self.path = self.flush(), None
+        return is_safe
 
     def _schedule(self, change: Change) -> None:
         if self._timer is None:

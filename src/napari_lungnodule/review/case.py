@@ -49,9 +49,11 @@ class Case:
         self.review.take_results(results)
 
     def load(self, findings: Findings, path: Path | None) -> None:
-        """Go on with a saved review. Work that it replaces stays in the autosave folder, and can be undone."""
-        self.autosave.start_afresh()
+        """Go on with a saved review. Work that it replaces stays in the autosave folder or, failing that, in undo."""
+        is_safe = self.autosave.start_afresh()
         self.review.load(findings)
+        if is_safe:  # Or one undo too many, and then Save, would replace the review with what came before it.
+            self.review.forget_history()
         self.path = None
         if path and path.is_file():
             self.saved(self.snapshot(), path)

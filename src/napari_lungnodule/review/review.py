@@ -87,6 +87,9 @@ class Review:
         if self._redo:
             self._go_to(self._redo.pop(), self._undo)
 
+    def forget_history(self) -> None:
+        self._undo.clear()
+
     # Decisions
 
     def set_state(self, labels: Sequence[int], state: State) -> None:
