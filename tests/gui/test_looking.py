@@ -115,8 +115,7 @@ def test_the_dock_fits_a_small_screen(analysed, theme):
 def test_a_narrow_table_leaves_columns_to_its_tooltips_and_does_not_scroll_sideways(analysed):
     table = analysed.dock.findings.table
     first = table.model().index(0, 0)
-    for width, left_out in (1366 // 3 - 10, True), (900, False):
-        table.setFixedWidth(width)
-        analysed.wait()
+    for width, left_out in (900, False), (1366 // 3 - 10, True):
+        table.resize(width, table.height())
         assert table.horizontalHeader().length() <= table.viewport().width()
         assert ("PPV 1.00" in first.data(Qt.ItemDataRole.ToolTipRole)) is left_out

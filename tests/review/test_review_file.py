@@ -157,7 +157,7 @@ grid = Geometry.from_axes(hu.shape, (1.5, 0.7, 0.7))
 case = Case(Volume(hu, grid, Source(grid)))
 case.take_results("default", read_review("a.lungreview", case.scan))
 case.review.set_note(1, "before the crash")
-while not unsaved():
+while not any(b"before the crash" in path.read_bytes() for path in unsaved()):
     time.sleep(0.02)
 print("edited", flush=True)
 while True:
