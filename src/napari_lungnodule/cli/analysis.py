@@ -59,7 +59,7 @@ def _import_analyze() -> Callable[..., Findings]:
 
 
 def _summarise(found: Findings, truth: Findings | None) -> None:
-    pairs = [Pair(nodule, None) for nodule in found.nodules] if truth is None else match(found, truth)
+    pairs = match(found, truth)
     say(f"{found.scan.name}: {counted(len(found.nodules), 'nodule').lower()} found.")
     headings = ["label", "x, y, z (mm)", "diameter", "confidence", "malignancy", "Lung-RADS", "truth", "readers", "DSC"]
     columns = len(headings) - 3 * (truth is None)

@@ -17,10 +17,11 @@ from ..core.progress import Progress, part, silent
 from ..io import atomic
 from ..io.batch_folder import INDEX_FILE, Status
 from ..io.files import absolute
-from .plan import Job, Plan, Settings, make_plan, read_index
+from .plan import Plan, Settings, make_plan, read_index
 from .summary import write_summary
 
 _LOCK_FILE = ".batch.lock"
+_KILLED = "stopped its worker, even when it ran alone. It may need more memory."
 
 
 @dataclass
@@ -63,9 +64,8 @@ def run_batch(
         atomic.write_text(folder / INDEX_FILE, plan.index.to_json())
         try:
             while mixed := _work(plan, settings, digest, result, (device, scheduler, workers), progress):
-                plan = make_plan(
-                    root, folder, plan.index.model_copy(update={"mixed": plan.index.mixed + mixed}), digest
-                )
+                plan.index.mixed.extend(mixed)
+                plan = make_plan(root, folder, plan.index, digest)
                 atomic.write_text(folder / INDEX_FILE, plan.index.to_json())
         except BaseException:
             if result.started:  # The tables must not describe results that have since been replaced.
@@ -127,7 +127,7 @@ def _work(
     with cluster as client:
         result.started = True
         for job, answer in run_all(client, task, jobs, tick):
-            outcome = answer or give_up(job, _killed(job))
+            outcome = answer or give_up(job, f"{job.source.path} {_KILLED}")
             done += 1
             result.analysed += outcome.status is Status.DONE
             if outcome.mixed and str(job.source.path) not in plan.index.mixed:
@@ -135,7 +135,3 @@ def _work(
             elif outcome.status is Status.FAILED:
                 result.failures[job.folder.name] = outcome.message
     return mixed
-
-
-def _killed(job: Job) -> str:
-    return f"{job.source.path} stopped its worker, even when it ran alone. It may need more memory."

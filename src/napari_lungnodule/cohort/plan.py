@@ -47,6 +47,11 @@ class Settings:
         chosen = {stage: self.models.get(stage, DEFAULTS[stage]) for stage in Stage}
         return {stage.value: find_card(model, stage) for stage, model in chosen.items() if model is not None}
 
+    def threshold(self) -> float:
+        cards = self.cards()
+        searcher = cards.get(Stage.DETECTOR) or cards[Stage.SEGMENTER]
+        return float(searcher.threshold if self.min_confidence is None else self.min_confidence)
+
     def portable(self) -> Settings:
         """With the user's own models as full paths, which workers in other folders or homes can follow."""
         places = {
@@ -57,14 +62,10 @@ class Settings:
 
     def digest(self) -> str:
         """It follows a model's weights and not its name, so retraining counts as a change, and new scores do not."""
-        cards = self.cards()
-        models = [
-            (stage, card.model_dump_json(include=_SHAPES_RESULTS), _weights(card)) for stage, card in cards.items()
-        ]
-        searcher = cards.get(Stage.DETECTOR) or cards[Stage.SEGMENTER]
-        least = float(searcher.threshold if self.min_confidence is None else self.min_confidence)
+        cards = self.cards().items()
+        models = [(stage, card.model_dump_json(include=_SHAPES_RESULTS), _weights(card)) for stage, card in cards]
         extras = sorted(set(map(str, self.extras)))
-        return short_digest(__version__, models, least, extras, self.identify and "report" in extras)
+        return short_digest(__version__, models, self.threshold(), extras, self.identify and "report" in extras)
 
 
 def _weights(card: Card) -> str:

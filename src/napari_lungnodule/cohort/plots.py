@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..measure.lung_rads import NEXT_STEP
+
 _BLUE, _ORANGE = "#3a78b5", "#e08214"
-_LUNG_RADS = "1", "2", "3", "4A", "4B", "4X"
 _MANY_NODULES, _LARGE_MM = 10, 30
 
 
@@ -17,7 +18,7 @@ def cohort_figure(scans: pd.DataFrame, nodules: pd.DataFrame) -> Figure:
     number.bar(range(len(counts)), counts, color=_BLUE)
     number.set_xticks(range(0, len(counts), 2), [*map(str, range(0, _MANY_NODULES, 2)), f"{_MANY_NODULES}+"])
     _label(number, "nodules in a scan", "scans")
-    category.bar(_LUNG_RADS, [(scans["lung_rads"] == name).sum() for name in _LUNG_RADS], color=_BLUE)
+    category.bar(list(NEXT_STEP), [(scans["lung_rads"] == name).sum() for name in NEXT_STEP], color=_BLUE)
     _label(category, "suggested Lung-RADS", "scans")
     size.hist(nodules["mean_diameter_mm"].dropna().clip(upper=_LARGE_MM), np.arange(0, _LARGE_MM + 3, 2), color=_BLUE)
     size.set_xticks([0, 10, 20, _LARGE_MM], ["0", "10", "20", f"{_LARGE_MM}+"])

@@ -110,8 +110,6 @@ def _page(
         row["shown_name"] = row["name"] if settings.identify or public else None
     figures = {"cohort": cohort_figure(scans, nodules) if scans["nodules"].notna().any() else None}
     figures["truth"] = truth_figure(of_kinds(scored, NODULE)) if (scored["kind"] == NODULE).any() else None
-    cards = settings.cards()
-    searcher = cards.get("detector") or cards["segmenter"]
     return (
         environment()
         .get_template("cohort.html")
@@ -119,8 +117,8 @@ def _page(
             total=len(scans),
             counts={status.value: counts[status] for status in Status if counts[status]},
             nodule_count=len(nodules),
-            models={stage: card.name for stage, card in cards.items()},
-            threshold=searcher.threshold if settings.min_confidence is None else settings.min_confidence,
+            models={stage: card.name for stage, card in settings.cards().items()},
+            threshold=settings.threshold(),
             figures={name: figure and _embedded(figure) for name, figure in figures.items()},
             scored_scans=scored["case"].nunique(),
             scores=_score_table(scores),

@@ -9,12 +9,13 @@ from typing import Any
 from weakref import WeakSet
 
 from napari.layers import Labels, Layer
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from ..core.errors import LungNoduleError
 from ..core.volume import Volume
 from ..io.review_file import same_scan
 from ..review.case import Case
+from .jobs import one_shot
 from .layers import LayerData
 from .links import KEY, Link, Role, link_of, scan_under
 from .painting import share_history
@@ -35,9 +36,7 @@ class Adoption(QObject):
         self._truth_lock = ExitStack()
         self._busy = False
         # Layers come one by one, and none may be removed from within napari's own event.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(lambda: workspace.attempt(lambda: None))
+        self._soon = one_shot(self, lambda: workspace.attempt(lambda: None))
         workspace.listen(self._viewer.layers.events.inserted, self._schedule)
         workspace.listen(self._viewer.layers.events.removed, self._schedule)
         workspace.settling.connect(self.settle)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from napari.layers import Layer
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from ..core.box import Index
 from ..core.errors import LungNoduleError
@@ -15,7 +15,7 @@ from ..core.mask import Mask
 from ..core.progress import Progress
 from ..measure.lung_rads import scan_category
 from ..models.catalog import DEFAULTS, DEVICES, Stage, find_card
-from .jobs import Job
+from .jobs import Job, one_shot
 from .layers import heat_layer
 from .workspace import Workspace
 
@@ -43,9 +43,7 @@ class Analysis(QObject):
         """Each outline with the rating that belongs to it. Undo can bring back an outline with an older one."""
         self._explained: tuple[Mask, str | None] | None = None
         self._latest: dict[str, Job] = {}
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self._catch_up)
+        self._pause = one_shot(self, self._catch_up)
         workspace.case_changed.connect(self._follow_case)
         workspace.changed.connect(lambda: self._pause.start(400))
         workspace.selection_changed.connect(self._explain)

@@ -129,6 +129,14 @@ class Jobs(QObject):
         self.progressed.emit()
 
 
+def one_shot(parent: QObject, slot: Callable[[], object]) -> QTimer:
+    """A timer that fires once, however often it was started meanwhile, and that goes with its parent."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.timeout.connect(slot)
+    return timer
+
+
 def _cancel_all(jobs: Iterable[Job], *_: object) -> None:
     for job in jobs:
         job.cancel()

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
     from .dock import NoduleDock
 
+QT_BINDINGS = "PyQt6", "PyQt5", "PySide6"
+
+_INSTALL = 'pip install "napari-lungnodule[all]"'
 _DOCK_NAME = "Nodules (Lung Nodule)"
 _ROOMY = 1300
 
@@ -56,13 +60,18 @@ def nodule_dock(viewer: Viewer) -> NoduleDock:
     return dock
 
 
-def has_display() -> bool:
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+def why_no_window() -> str | None:
+    """Asked beforehand, since Qt aborts the process when it finds no screen."""
+    if not any(map(find_spec, QT_BINDINGS)):
+        return f"it needs Qt, which {_INSTALL} brings"
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return "there is no display"
+    return None
 
 
 def _prepare() -> None:
-    if not has_display():
-        raise LungNoduleError("There is no display to open a window on. `lungnodule analyze` needs none.")
+    if cause := why_no_window():
+        raise LungNoduleError(f"The window cannot open: {cause}.")
     # Without a name for its windows Qt reads the command line, which PyQt5 5.15.13 has left dangling.
     os.environ.setdefault("RESOURCE_NAME", "napari")
     if sys.platform == "win32":  # torch's libraries are reported not to load after PyQt5's.
@@ -71,4 +80,4 @@ def _prepare() -> None:
         import_module("napari.qt")
     except ImportError as error:
         cause = str(error).strip().partition("\n")[0]
-        raise LungNoduleError(f'The window needs Qt: pip install "napari-lungnodule[all]". {cause}') from error
+        raise LungNoduleError(f"The window needs Qt: {_INSTALL}. {cause}") from error

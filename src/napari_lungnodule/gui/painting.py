@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Layer
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from ..core.box import Box
 from ..core.findings import Findings
 from ..core.mask import Mask
 from ..review.review import Change
+from .jobs import one_shot
 from .layers import findings_layer, label_array, lungs_layer
 from .links import Role, link_of
 from .workspace import Workspace
@@ -30,9 +31,7 @@ class Painting(QObject):
         self._drawn: dict[int, Mask] = {}
         self._strokes: dict[Role, Box] = {}
         self._bindings = ExitStack()
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.take_strokes)
+        self._soon = one_shot(self, self.take_strokes)
         workspace.cleanup.callback(self._bindings.close)
         workspace.case_changed.connect(self._follow_case)
         workspace.settling.connect(self.take_strokes)

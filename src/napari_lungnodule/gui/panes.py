@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.qt import QtViewer
-from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, Signal
 
 from ..core.findings import Findings
 from ..measure.comparison import match
 from .canvases import add_canvas, canvas_of
+from .jobs import one_shot
 from .layers import colour, label_array, label_colours
 from .links import AXES, Role, placement
 from .navigation import scan_order, set_order
 from .overlay import Outlined, Overlay, Subject
 from .workspace import Workspace
 
-_IMAGE_LOOK = ("contrast_limits", "gamma", "colormap", "interpolation2d", "projection_mode")
+IMAGE_LOOK = ("contrast_limits", "gamma", "colormap", "interpolation2d", "projection_mode")
+LABELS_LOOK = ("contour", "opacity")
 _EMPTY = (1, 1, 1)
 
 
@@ -83,9 +85,7 @@ class SideBySide(QObject):
         self.panes: list[Pane] = []
         self._workspace = workspace
         self._linking, self._hidden_truth = False, False
-        self._resized = QTimer(self)
-        self._resized.setSingleShot(True)
-        self._resized.timeout.connect(self._follow_main)
+        self._resized = one_shot(self, self._follow_main)
         self.overlay = Overlay(workspace, workspace.viewer, main.canvas.native, self._subject, self._outlined)
         self._watch(workspace.viewer, main)
         workspace.changed.connect(self.arrange)
@@ -137,8 +137,8 @@ class SideBySide(QObject):
         marks = layers.get(Role.MARKS)
         self.overlay.update()
         for pane in self.shown:
-            _copy(layers.get(Role.SCAN), pane.image, _IMAGE_LOOK)
-            _copy(layers.get(Role.TRUTH, layers.get(Role.NODULES)), pane.labels, ("contour", "opacity"))
+            _copy(layers.get(Role.SCAN), pane.image, IMAGE_LOOK)
+            _copy(layers.get(Role.TRUTH, layers.get(Role.NODULES)), pane.labels, LABELS_LOOK)
             pane.marks.visible = pane is self.panes[0] and marks is not None and marks.visible
             if pane.marks.visible:
                 _copy(marks, pane.marks, ("data", "size", "face_color", "border_color", "border_width"))

@@ -8,7 +8,7 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Image, Layer
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -29,7 +29,7 @@ from ..core.volume import Volume
 from ..models.choices import DEVICES
 from ..preprocess.chain import preprocess, preview
 from ..preprocess.steps import PRESETS, STEPS, Step, keeps_hu, wants_gpu
-from .jobs import Job, Jobs, Lane
+from .jobs import Job, Jobs, Lane, one_shot
 from .layers import WINDOWS
 from .links import Role, derived_layer, link_of, scan_of, to_world
 from .step_editor import StepEditor
@@ -50,7 +50,7 @@ class PreprocessDock(QWidget):
         self.live = QCheckBox("Preview the current slice")
         self.apply_button, self.cancel_button = QPushButton("Apply to the volume"), QPushButton("Cancel")
         self.bar, self.message = QProgressBar(), QLabel()
-        self._soon = QTimer(self)
+        self._soon = one_shot(self, self._refresh)
         self._lay_out()
         self._connect()
         self._load_preset()
@@ -114,8 +114,6 @@ class PreprocessDock(QWidget):
         layout.addWidget(self.message)
 
     def _connect(self) -> None:
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._refresh)
         self.preset.currentIndexChanged.connect(self._load_preset)
         for editor in self.editors.values():
             editor.changed.connect(self._edited)

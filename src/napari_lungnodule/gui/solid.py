@@ -6,11 +6,12 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from napari.utils.colormaps import Colormap
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 from scipy import ndimage
 
 from ..core.findings import Nodule
 from .canvases import add_canvas
+from .jobs import one_shot
 from .layers import colour
 from .links import Role
 from .workspace import Workspace
@@ -36,9 +37,7 @@ class Solid(QObject):
         self._canvas: QtViewer | None = None
         self._drawn: tuple[Nodule | None, Nodule | None] | None = None
         self._fitted: list[int] | None = None
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._draw)
+        self._soon = one_shot(self, self._draw)
         for signal in workspace.changed, workspace.selection_changed:
             signal.connect(lambda: self._soon.start(50))
         workspace.closing.connect(lambda: self._canvas and self._canvas.close())

@@ -42,7 +42,7 @@ class Tools(QObject):
         super().__init__(workspace)
         self._workspace, self._painting, self._analysis = workspace, painting, analysis
         self._clicking = Tool.SELECT
-        self._on_lungs = False
+        self.on_lungs = False
         self.watch(workspace.viewer)
         # napari's own buttons and keys take up the brush too, and its cursor tells.
         workspace.listen(workspace.viewer.cursor.events.style, self._follow_napari)
@@ -53,10 +53,6 @@ class Tools(QObject):
     def tool(self) -> Tool:
         return next((tool for tool, mode in _MODES.items() if mode == self._mode()), self._clicking)
 
-    @property
-    def on_lungs(self) -> bool:
-        return self._on_lungs
-
     def watch(self, viewer: ViewerModel) -> None:
         viewer.mouse_drag_callbacks.append(self._press)
         self._workspace.cleanup.callback(viewer.mouse_drag_callbacks.remove, self._press)
@@ -65,8 +61,8 @@ class Tools(QObject):
         workspace = self._workspace
         try:
             if tool in _MODES:
-                layer = self._painting.layer(Role.LUNGS if self._on_lungs else Role.NODULES)
-                if not self._on_lungs and workspace.nodule is None:
+                layer = self._painting.layer(Role.LUNGS if self.on_lungs else Role.NODULES)
+                if not self.on_lungs and workspace.nodule is None:
                     layer.selected_label = free_label(workspace.review.findings)
                 layer.visible, workspace.viewer.layers.selection.active = True, layer
                 layer.mode = _MODES[tool]
@@ -81,10 +77,10 @@ class Tools(QObject):
 
     def paint_on(self, lung: int | None) -> None:
         """Point the brush and eraser at the right or left lung, or at the nodules."""
-        tool, self._on_lungs = self.tool, lung in (RIGHT_LUNG, LEFT_LUNG)
-        if self._on_lungs:
+        tool, self.on_lungs = self.tool, lung in (RIGHT_LUNG, LEFT_LUNG)
+        if self.on_lungs:
             self._painting.layer(Role.LUNGS).selected_label = lung
-        self.choose(tool if tool in _MODES or not self._on_lungs else Tool.BRUSH)
+        self.choose(tool if tool in _MODES or not self.on_lungs else Tool.BRUSH)
 
     def click(self, index: Index) -> None:
         workspace, tool = self._workspace, self._clicking
@@ -120,7 +116,7 @@ class Tools(QObject):
         self.changed.emit()
 
     def _follow_case(self) -> None:
-        self._clicking, self._on_lungs = Tool.SELECT, False
+        self._clicking, self.on_lungs = Tool.SELECT, False
         self.changed.emit()
 
     def _press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:

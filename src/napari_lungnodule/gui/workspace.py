@@ -96,7 +96,7 @@ class Workspace(QObject):
         """Save the work and let go of it. `set_case` must follow, and only then is the window redrawn."""
         self.jobs.cancel_lane(Lane.MODELS)
         self._let_go()
-        self.said.emit(Message(""))
+        self.say("")
         self.offered.emit(Message(""))
         self.case_changed.emit()
 
@@ -122,15 +122,13 @@ class Workspace(QObject):
         self.changed.emit()
         self.select(self.selection)
 
-    def attempt(self, action: Callable[[], object]) -> bool:
+    def attempt(self, action: Callable[[], object]) -> None:
         """Do what the user asked. A failure becomes a plain message."""
         try:
             self.settling.emit()
             action()
         except Exception as error:
             self.warn(plain_message(error))
-            return False
-        return True
 
     def run(
         self,
@@ -153,13 +151,13 @@ class Workspace(QObject):
         """`action` as a slot or key binding, whatever arguments those bring."""
 
         def handle(*_: Any) -> None:
-            self.said.emit(Message(""))
+            self.say("")
             self.attempt(action)
 
         return handle
 
-    def say(self, text: str, *actions: tuple[str, Callable[[], object]]) -> None:
-        self.said.emit(Message(text, False, actions))
+    def say(self, text: str) -> None:
+        self.said.emit(Message(text))
 
     def warn(self, text: str) -> None:
         self.said.emit(Message(text, True))
@@ -172,11 +170,8 @@ class Workspace(QObject):
     @staticmethod
     def _pairs(case: Case) -> list[Pair]:
         findings = case.review.findings
-        if case.truth is None:
-            pairs = [Pair(nodule, None) for nodule in findings.shown().nodules]
-        else:
-            pairs = match(findings, case.truth)
-        return pairs + [Pair(nodule, None) for nodule in findings.nodules if nodule.state is State.REJECTED]
+        rejected = [Pair(nodule, None) for nodule in findings.nodules if nodule.state is State.REJECTED]
+        return match(findings, case.truth) + rejected
 
     def _autosave_failed(self, text: str) -> None:
         with suppress(RuntimeError):  # The dock may be gone.

@@ -81,11 +81,13 @@ def comparison_table(found: Findings, truth: Findings) -> Table:
     return Table([pair_row(pair) for pair in match(found, truth)], columns)
 
 
-def match(found: Findings, truth: Findings) -> list[Pair]:
+def match(found: Findings, truth: Findings | None) -> list[Pair]:
     """Pair overlapping nodules one to one, for the greatest total IoU. Only those that are shown count.
 
-    The found nodules come first, in their own order, and then the missed ones.
+    The found nodules come first, in their own order, and then the missed ones. Without truth, each stands alone.
     """
+    if truth is None:
+        return [Pair(nodule, None) for nodule in found.shown().nodules]
     require_same_scan(found.scan, truth.scan)
     ours, theirs = found.shown().nodules, truth.shown().nodules
     overlaps = {(i, j): _scores(ours[i], theirs[j]).overlap for i, j in _near(ours, theirs)}

@@ -45,7 +45,7 @@ def measure(nodule: Nodule, findings: Findings) -> Measurements:
     scan, lungs, known = _measured.get(nodule, (None, None, None))
     if known is None or scan is None or scan() is not findings.scan:
         known = _measure_on(nodule, findings.scan)
-    elif lungs is None if findings.lungs is None else lungs is not None and lungs() is findings.lungs:
+    elif (lungs is None) == (findings.lungs is None) and (lungs is None or lungs() is findings.lungs):
         return known
     known = replace(known, side=side_of(nodule, findings), on_pleura=is_on_pleura(nodule, findings))
     _measured[nodule] = ref(findings.scan), None if findings.lungs is None else ref(findings.lungs), known
@@ -73,7 +73,7 @@ def _measure_on(nodule: Nodule, scan: Volume) -> Measurements:
 
 def _volume_range(nodule: Nodule) -> tuple[float, float] | None:
     outlines = nodule.outlines
-    if "tight" not in outlines or "generous" not in outlines or outlines.get("model", nodule.mask) != nodule.mask:
+    if "tight" not in outlines or "generous" not in outlines or nodule.corrected:
         return None
     counts = outlines["tight"].count, nodule.mask.count, outlines["generous"].count
     return min(counts) * nodule.geometry.voxel_mm3, max(counts) * nodule.geometry.voxel_mm3

@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from .. import __version__
-from ..core.findings import Findings, Nodule
+from ..core.findings import Findings
 from ..core.notice import RESEARCH_USE
 from ..core.ratings import SCALES
 from ..core.volume import Volume
@@ -41,8 +41,7 @@ def write_report(
 
 
 def render_report(found: Findings, truth: Findings | None = None, identify: bool = False) -> str:
-    scan, shown = found.scan, found.shown().nodules
-    pairs = match(found, truth) if truth else [Pair(nodule, None) for nodule in shown]
+    scan, pairs = found.scan, match(found, truth)
     notices = list(dict.fromkeys([*scan.notices, *found.notices, *(truth.notices if truth else ())]))
     printable = [
         text
@@ -57,7 +56,7 @@ def render_report(found: Findings, truth: Findings | None = None, identify: bool
             identity=_identity(scan) if identify else {},
             scan=scan,
             found=found,
-            count=counted(len(shown), "nodule"),
+            count=counted(len(found.shown().nodules), "nodule"),
             category=scan_category(found),
             entries=[_entry(pair, found) for pair in pairs],
             score=score_summary(pairs) if truth else None,
@@ -93,12 +92,12 @@ def _entry(pair: Pair, found: Findings) -> dict[str, Any]:
         "pair": pair,
         "row": nodule_row(pair.nodule, found),
         "score": pair_row(pair),
-        "images": _key_images(pair, pair.nodule, found),
+        "images": _key_images(pair, found),
     }
 
 
-def _key_images(pair: Pair, nodule: Nodule, found: Findings) -> dict[str, str]:
-    axes = measure(nodule, found).axes
+def _key_images(pair: Pair, found: Findings) -> dict[str, str]:
+    nodule, axes = pair.nodule, measure(pair.nodule, found).axes
     outlines = [(each.mask, colour) for each, colour in [(pair.truth, TRUE_COLOUR), (pair.found, FOUND_COLOUR)] if each]
     axial = View.of(found.scan, nodule, AXIAL, _PIXELS, axes.slice_index)
     images = {

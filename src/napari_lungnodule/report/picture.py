@@ -28,10 +28,8 @@ def write_overview(found: Findings, truth: Findings | None, path: str | os.PathL
 
 
 def overview(found: Findings, truth: Findings | None = None) -> Image.Image:
-    pairs = match(found, truth) if truth else [Pair(nodule, None) for nodule in found.shown().nodules]
-    drawn = sorted(pairs, key=lambda pair: (pair.truth is None, pair.found is None, -(pair.nodule.confidence or 1)))[
-        :_MOST
-    ]
+    pairs = match(found, truth)
+    drawn = sorted(pairs, key=lambda p: (p.truth is None, p.found is None, -(p.nodule.confidence or 1)))[:_MOST]
     width, height = (3 if truth else 2) * (_PANE + 2) + _GAP, _PANE + _CAPTION + _GAP // 2
     rows = -(-len(drawn) // _COLUMNS)
     image = Image.new("RGB", (_COLUMNS * width + _GAP, _HEADER + rows * height + _FOOTER + _GAP), _BACKGROUND)

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from ...core.formats import Extra
+from ...gui.launch import view, why_no_window
 from ..console import progress_bar, say
-from ..display import open_viewer, why_no_window
 
 
 def command(
@@ -23,4 +23,4 @@ def command(
     say("The sample is a synthetic phantom, and its four readers are simulated.")
     analyze_file(phantom, output, {}, extras=(Extra.PICTURE, Extra.REPORT))
     if window and not why_no_window():
-        open_viewer([phantom, output / "nodules.nii.gz"])
+        view([phantom, output / "nodules.nii.gz"])

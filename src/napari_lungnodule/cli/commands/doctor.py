@@ -3,8 +3,8 @@
 import platform
 
 from ... import __version__
+from ...gui.launch import QT_BINDINGS, why_no_window
 from ..console import say, show_table
-from ..display import QT_BINDINGS, why_no_window
 
 
 def command() -> None:
@@ -15,13 +15,7 @@ def command() -> None:
     from ...models.runtime import find_device, has_fast_bfloat16
 
     device = find_device()
-    precision = (
-        "float16"
-        if device.type == "cuda"
-        else "bfloat16"
-        if device.type == "cpu" and has_fast_bfloat16()
-        else "float32"
-    )
+    precision = {"cuda": "float16", "cpu": "bfloat16" if has_fast_bfloat16() else "float32"}.get(device.type, "float32")
     gpus = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
     bindings = [f"{name} {version}" for name in QT_BINDINGS if (version := _version(name))]
     build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"

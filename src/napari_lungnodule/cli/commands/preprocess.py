@@ -1,3 +1,5 @@
+"""`lungnodule preprocess`."""
+
 from pathlib import Path
 from typing import Annotated
 

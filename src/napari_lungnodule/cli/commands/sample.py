@@ -1,3 +1,5 @@
+"""`lungnodule sample`."""
+
 from pathlib import Path
 from typing import Annotated
 

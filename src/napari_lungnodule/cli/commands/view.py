@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ...core.errors import ReadError
-from ..display import open_viewer
+from ...gui.launch import view
 
 
 def command(
@@ -16,7 +15,4 @@ def command(
     ] = None,
 ) -> None:
     """Open napari with the Nodules dock."""
-    for path in paths or ():
-        if not path.exists():
-            raise ReadError(f"{path} does not exist.")
-    open_viewer(paths or ())
+    view(paths or ())

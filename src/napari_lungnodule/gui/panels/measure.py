@@ -70,8 +70,5 @@ def _maker(nodule: Nodule) -> str:
     if nodule.corrected:
         kept = overlap(nodule.mask, nodule.outlines["model"]).dsc
         return f"{_MAKERS[nodule.origin]}, then corrected (DSC {kept:.2f} to before)"
-    return (
-        "Your click, outlined by a model"
-        if "model" in nodule.outlines and nodule.origin is Origin.HAND
-        else _MAKERS[nodule.origin]
-    )
+    is_clicked = "model" in nodule.outlines and nodule.origin is Origin.HAND
+    return "Your click, outlined by a model" if is_clicked else _MAKERS[nodule.origin]

@@ -84,16 +84,13 @@ class SourcePanel(QWidget):
         menu.addAction("File…", handler(lambda: sources.open(dialogs.choose_files(self, sources.folder))))
         menu.addAction("Batch results as a worklist…", handler(partial(self._open_folder, "Open a batch's output")))
         menu.addAction("Chest phantom (synthetic)", handler(partial(sources.open_sample, phantom_folder)))
-        menu.addAction("LIDC-IDRI-0003 (77 MB download)", handler(self._open_lidc))
+        menu.addAction("LIDC-IDRI-0003 (77 MB download)", handler(partial(sources.open_sample, lidc_folder, CREDIT)))
         own = case.autosave.path if (case := self._workspace.case) else None
         if paths := [path for path in unsaved() if path != own][:_UNSAVED_LISTED]:
             recover = menu.addMenu("Unsaved work")
             for path in paths:
                 if recover and (title := describe_unsaved(path)):
                     recover.addAction(title.replace("&", "&&"), handler(partial(sources.open, [path])))
-
-    def _open_lidc(self) -> None:
-        self._sources.open_sample(lidc_folder, CREDIT)
 
     def _open_folder(self, title: str) -> None:
         if folder := dialogs.choose_folder(self, title, self._sources.folder):

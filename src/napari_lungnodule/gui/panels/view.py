@@ -16,23 +16,13 @@ from ..layers import FILLED_OPACITY, OUTLINED_OPACITY, WINDOWS
 from ..links import Role
 from ..navigation import PLANES, scan_order, set_plane, set_slab, show_whole
 from ..painting import Painting
-from ..panes import SideBySide
+from ..panes import IMAGE_LOOK, LABELS_LOOK, SideBySide
 from ..solid import Solid
 from ..tools import Tool, Tools
 from ..workspace import Workspace
 from .widgets import button, column, combo, row
 
 _SLABS = {"One slice": 0, "MIP 5 mm": 5, "MIP 10 mm": 10, "MIP 20 mm": 20}
-_MIRRORED = (
-    "contrast_limits",
-    "gamma",
-    "colormap",
-    "interpolation2d",
-    "projection_mode",
-    "contour",
-    "opacity",
-    "visible",
-)
 _HU_RANGE = (-1400, 3000)
 
 
@@ -99,7 +89,7 @@ class ViewPanel(QWidget):
         self._watched.close()
         layers = self._workspace.layers
         for layer in layers.values():
-            for name in _MIRRORED:
+            for name in *IMAGE_LOOK, *LABELS_LOOK, "visible":
                 if name in layer.events:
                     self._workspace.listen(layer.events[name], self._reflect, self._watched)
         self._set_style()

@@ -126,9 +126,8 @@ class WorklistPanel(QWidget):
         self.position, self._wanted = index, None
         self.done.setEnabled(True)
         following = self._next_waiting(index)
-        if (following := index + 1 if following is None else following) < len(
-            self.entries
-        ) and following not in self._handed_in:
+        following = index + 1 if following is None else following
+        if following < len(self.entries) and following not in self._handed_in:
             self._read(following, Lane.AHEAD)
 
     def _forget_ahead(self) -> None:
