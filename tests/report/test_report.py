@@ -10,6 +10,7 @@ from PIL import Image, ImageColor
 import napari_lungnodule as ln
 from napari_lungnodule.core.findings import Findings, Nodule, State
 from napari_lungnodule.core.mask import Mask
+from napari_lungnodule.export import write_results
 from napari_lungnodule.io.truth import find_truth
 from napari_lungnodule.report.page import render_report, write_report
 from napari_lungnodule.report.picture import overview, write_overview
@@ -70,6 +71,13 @@ def test_the_report_is_complete_and_self_contained(found, truth, tmp_path):
     assert "rejected one" not in page.text
     assert page.tags.count("img") == 6 * 4
     assert all(address.startswith(("data:image/", "#")) for address in page.addresses)
+
+
+def test_every_way_to_a_report_counts_the_rejected(found, tmp_path):
+    ln.write(found, tmp_path / "report.html")
+    write_results(found, tmp_path / "results", extras=["report"])
+    for path in tmp_path / "report.html", tmp_path / "results/report.html":
+        assert "1 rejected" in path.read_text("utf-8")
 
 
 def test_the_patient_is_named_only_on_request(found):

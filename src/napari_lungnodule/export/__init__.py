@@ -53,7 +53,7 @@ def _write_document(findings: Findings, path: Path, suffix: str) -> None:
     elif suffix == ".html":
         from ..report.page import write_report
 
-        write_report(findings.shown(), path)
+        write_report(findings, path)
     elif suffix == ".dcm":
         from .segmentation import write_segmentation
 

@@ -66,7 +66,7 @@ def write_results(
     stale = [name for name in unchanged if overwrite or not was_corrected]
     guard.protect_source([file for name in stale for file in (target / name).rglob("*")], found.scan)
     with atomic.replacing_in(target, remove=stale) as draft:
-        _write_all(found.shown(), truth, draft, chosen, identify)
+        _write_all(found, truth, draft, chosen, identify)
         names = [name for name in _ALL_NAMES if (draft / name).exists()]
         guard.write_record(draft, corrected or found.reviewed)
     return [target / name for name in names]
@@ -79,9 +79,10 @@ def _parse(extras: Iterable[str]) -> list[Extra]:
         raise WriteError(f"{error}. The extras are {', '.join(Extra)}.") from error
 
 
-def _write_all(found: Findings, truth: Findings | None, folder: Path, extras: list[Extra], identify: bool) -> None:
+def _write_all(everything: Findings, truth: Findings | None, folder: Path, extras: list[Extra], identify: bool) -> None:
     from ..measure.table import nodule_table
 
+    found = everything.shown()
     write_labels(found.labels(), found.scan, folder / NODULES)
     if found.lungs is not None:
         write_labels(found.lungs, found.scan, folder / LUNGS)
@@ -104,7 +105,7 @@ def _write_all(found: Findings, truth: Findings | None, folder: Path, extras: li
     if Extra.REPORT in extras:
         from ..report.page import write_report
 
-        write_report(found, folder / Extra.REPORT.file_name, truth=truth, identify=identify)
+        write_report(everything, folder / Extra.REPORT.file_name, truth=truth, identify=identify)
     if Extra.PICTURE in extras:
         from ..report.picture import write_overview
 
