@@ -54,12 +54,16 @@ class Boxer(BoxDetector):
 
 
 class Filler(base.Segmenter):
-    """Outlines the dense piece at a place, less its top `skip` slices."""
+    """Outlines the dense piece within `reach` of a place, less its top `skip` slices."""
 
     search = Marker.search
 
     def outline(self, scan, candidate):
-        (mask,) = [one for one in pieces(scan) if np.abs(one.indices() - candidate.position).max(axis=1).min() < 1]
+        reach = self.card.recipe.steps.get("reach", 1)
+        near = [one for one in pieces(scan) if np.abs(one.indices() - candidate.position).max(axis=1).min() < reach]
+        if not near:
+            return base.Outline(Mask.of(np.zeros((1, 1, 1))), 0)
+        mask = near[0]
         skip = self.card.recipe.steps.get("skip", 0)
         kept = Mask.of(mask.array[skip:], np.add(mask.box.start, (skip, 0, 0)))
         return base.Outline(kept, brightness(scan, mask), {"tight": kept, "generous": mask})

@@ -31,6 +31,12 @@ def test_outlines_beside_the_readers(model, case):
     assert values(evaluation, "over 10 mm") == values(evaluation, "non-solid")
 
 
+@pytest.mark.parametrize(("reach", "share"), [(1, 0), (99, 1)])
+def test_clicks_on_plain_lung_that_give_a_nodule_are_counted(model, case, reach, share):
+    segmenter = model("Filler", recipe={"steps": {"reach": reach}})
+    assert_scores(evaluate(segmenter, [case("a", {})], protocol=Protocol(**CPU)), plain_lung_outlined=share)
+
+
 def test_malignancy_beside_the_diameter_and_ratings_beside_the_readers(model, case):
     others = {"spiculation": [1, 1, 4], "calcification": [6, 6, 3]}
     rated = [(90, 4, [5, 4, 4]), (40, 8, [4, 4, 2]), (60, 6, [1, 2, 2]), (20, 5, [1, 1, 1]), (99, 9, [2, 3, 4])]

@@ -14,7 +14,7 @@ from ..core.findings import Nodule
 from ..core.geometry import Point
 from ..core.mask import Mask
 from ..core.volume import Volume
-from ..datasets import Case, Truth
+from ..datasets import Case, Sphere, Truth
 from ..io.lidc.outlines import consensus_of
 from ..measure.frames import Row
 from ..measure.scores import Overlap, hd95, overlap, slice_overlaps, volume_error
@@ -26,6 +26,7 @@ from .scorer import Scorer
 from .simulation import seeded
 
 _NOTHING = Mask.of(np.zeros((1, 1, 1), bool))
+_PLAIN_HU, _AROUND_MM, _CLEAR_MM = -700, 15, 8
 
 
 class OutlineScorer(Scorer):
@@ -38,12 +39,15 @@ class OutlineScorer(Scorer):
     def add(self, case: Case, truth: Truth) -> None:
         scan = truth.findings.scan
         for nodule in truth.reference(self.protocol.min_readers) if truth.outlined else ():
-            anywhere = seeded(self.protocol.seed, case.name, nodule.label).choice(nodule.mask.indices())
+            random = seeded(self.protocol.seed, case.name, nodule.label)
+            anywhere = random.choice(nodule.mask.indices())
             found, elsewhere = self._click(scan, nodule.center), self._click(scan, scan.geometry.point_at(anywhere))
             mask, facts = found.mask if found else _NOTHING, nodule_facts(nodule, truth)
             scores = overlap(mask, nodule.mask)
             row = facts | scores._asdict() | _agreement(nodule, found)
             row["dsc_click_anywhere"] = overlap(elsewhere.mask if elsewhere else _NOTHING, nodule.mask).dsc
+            if stray := _plain_lung(nodule, truth, random):
+                row["plain_lung_outlined"] = float(self._click(scan, stray) is not None)
             row["hd95_mm"] = hd95(mask, nodule.mask, scan.geometry.spacing)
             row |= {"volume_bias": volume_error(mask, nodule.mask), "missed": not scores.dsc}
             name = self.keep("nodules", case, row)
@@ -64,7 +68,7 @@ class OutlineScorer(Scorer):
         rows["volume_error"] = rows["volume_bias"].abs()
         for column in *Overlap._fields, "hd95_mm", "volume_error", "volume_bias", "missed":
             yield Metric.mean(rows, column)
-        for column in "dsc_click_anywhere", "dsc_lost_by_click_anywhere":
+        for column in "dsc_click_anywhere", "dsc_lost_by_click_anywhere", "plain_lung_outlined":
             yield Metric.mean(rows, column)
         for column in Overlap._fields:
             yield Metric.mean(self.table("slices"), column, f"slice_{column}")
@@ -82,6 +86,17 @@ class OutlineScorer(Scorer):
         if len(readers) and len(right.lines) == 1:
             right.ecdf(readers, color="grey", linestyle=":", label="a reader against the others")
         right.set(xlabel="DSC", ylabel="share of nodules at or below", xlim=(0, 1))
+
+
+def _plain_lung(nodule: Nodule, truth: Truth, random: np.random.Generator) -> Point | None:
+    """A point of aerated lung around a nodule, well clear of every finding."""
+    scan, grid = truth.findings.scan, nodule.geometry
+    box = nodule.mask.box.grown(np.ceil(_AROUND_MM / grid.spacing)) & grid.box
+    indices = random.integers(box.start, box.stop, (200, 3))
+    points = grid.to_patient(indices[scan.array[tuple(indices.T)] < _PLAIN_HU])
+    for sphere in *map(Sphere.around, truth.findings.nodules), *truth.ignored:
+        points = points[np.linalg.norm(points - sphere.center, axis=1) > sphere.radius_mm + _CLEAR_MM]
+    return tuple(points[0].tolist()) if len(points) else None
 
 
 def _agreement(truth: Nodule, found: Nodule | None) -> Row:
