@@ -1,4 +1,4 @@
-"""Random changes that a nodule's truth survives: pose, scanner and slice thickness."""
+"""Random changes that a nodule's truth survives: pose, breath, scanner and slice thickness."""
 
 from functools import cache
 
@@ -27,18 +27,50 @@ def random_scale(rng: Generator, spread: float) -> float:
     return float((1 + spread) ** rng.uniform(-1, 1))
 
 
-def thick_slices(rng: Generator, depth: int, thickness: float) -> Tensor:
-    """The matrix that averages a patch's planes into slices `thickness` planes thick, and interpolates them back."""
+def _thick_slices(rng: Generator, depth: int, thickness: float) -> tuple[Tensor, Tensor]:
+    """The matrices that average a patch's planes into slices `thickness` planes thick, and interpolate back."""
     planes = np.arange(depth)
     slices = np.arange(-rng.uniform(0, thickness), depth + thickness, thickness)
     apart = np.abs(np.clip(slices, 0, depth - 1)[:, None] - planes)
     average = np.clip(thickness / 2 + 0.5 - apart, 0, 1)
     back = np.maximum(0, 1 - np.abs(planes[:, None] - slices) / thickness)
-    return torch.from_numpy((back @ (average / average.sum(axis=1, keepdims=True))).astype(np.float32))
+    return torch.tensor(average / average.sum(axis=1, keepdims=True)).float(), torch.tensor(back).float()
 
 
-def along_z(matrix: Tensor, patch: Tensor) -> Tensor:
-    return (matrix @ patch.flatten(-2)).view(patch.shape)
+def _along_z(matrix: Tensor, patch: Tensor) -> Tensor:
+    return (matrix @ patch.flatten(-2)).unflatten(-1, patch.shape[-2:])
+
+
+def thickened(hu: Tensor, rng: Generator, thickness: float) -> Tensor:
+    """A (z, y, x) patch as it looks in slices `thickness` planes thick."""
+    average, back = _thick_slices(rng, len(hu), thickness)
+    return _along_z(back @ average, hu)
+
+
+def thickened_with_outlines(hu: Tensor, outlines: Tensor, rng: Generator, thickness: float) -> tuple[Tensor, Tensor]:
+    """As `thickened`, with (..., z, y, x) outlines as they would be drawn on those slices."""
+    average, back = _thick_slices(rng, len(hu), thickness)
+    filled = _along_z(average, outlines.contiguous())
+    # A nodule thinner than a slice still shows in it, so the edge lies at half of its own peak.
+    drawn = (filled / filled.amax((-3, -2, -1), keepdim=True).clamp_(min=1e-3) * 3 - 1).clamp_(0, 1)
+    return _along_z(back @ average, hu), _along_z(back, drawn)
+
+
+def poor_breath(hu: Tensor, rng: Generator, step_mm: float) -> Tensor:
+    """A (z, y, x) patch of lung that is less inflated, the more so towards one side, or that moved."""
+    if rng.random() < 0.25:
+        haze = rng.uniform(0, 0.3) + rng.uniform(0, 0.25) * torch.linspace(-1, 1, hu.shape[-2])[:, None]
+        hu = hu - hu.clamp(max=0) * haze
+    if rng.random() < 0.12:
+        hu = hu @ _ghosting(hu.shape[-1], rng.uniform(0.4, 1.6) / step_mm).T
+    return hu
+
+
+def _ghosting(size: int, shift: float) -> Tensor:
+    """The matrix that blends a line with itself, `shift` to either side."""
+    places = np.arange(size)
+    ghosts = (np.clip(places + move, 0, size - 1)[:, None] for move in (-shift, shift))
+    return torch.from_numpy(np.mean([np.maximum(0, 1 - np.abs(one - places)) for one in ghosts], 0, np.float32))
 
 
 def other_scanner(hu: Tensor, rng: Generator, strength: float = 1.0) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..models.card import Recipe
 from ..models.patches import Frame, cut, normalised
 from ..models.runners.judging_detector import COARSE, LEAST_MASS_MM, judge_frame
-from .augment import along_z, other_scanner, random_scale, random_turn, thick_slices
+from .augment import other_scanner, poor_breath, random_scale, random_turn, thickened
 from .data import AGREED, Item, Lesion, Part
 from .grafts import Graft, Grafter
 
@@ -39,8 +39,9 @@ class DetectionSampler:
         return random_turn(rng, tilt=15 if rng.random() < 0.75 else 45) @ stretch
 
     def _input(self, rng: Generator, hu: Tensor, item: Item, step: float) -> Tensor:
-        if rng.random() < 0.25 and (thickness := 2 + 3 * rng.random() ** 2) > 1.4 * max(item.spacing[0], step):
-            hu = along_z(thick_slices(rng, len(hu), thickness / step), hu)
+        hu = poor_breath(hu, rng, step)
+        if rng.random() < 0.3 and (thickness := 2 + 3.5 * rng.random() ** 1.3) > 1.4 * max(item.spacing[0], step):
+            hu = thickened(hu, rng, thickness / step)
         return normalised(other_scanner(hu, rng, 1 if step < 2 else 0.4), self.recipe)[None]
 
     def _region_frame(self, rng: Generator, near: np.ndarray, coarse: bool) -> tuple[Frame, float]:

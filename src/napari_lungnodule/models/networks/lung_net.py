@@ -23,7 +23,7 @@ SPECS = (
         task="lungs:LungTask",
         presets={
             "compact": Preset(
-                {"widths": [16, 32, 48, 64]}, Recipe(spacing_mm=4, size=64), Schedule(steps=1300, batch=2)
+                {"widths": [16, 32, 48, 64]}, Recipe(spacing_mm=4, size=64), Schedule(steps=2200, batch=2)
             )
         },
         summary="3D U-Net at 4 mm that keeps masses inside the lungs.",

@@ -30,7 +30,7 @@ SPECS = (
         build=OutlineNet,
         runner=ZoomingSegmenter,
         task="outline:OutlineTask",
-        presets={"compact": Preset({"widths": [32, 64, 96]}, Recipe(size=32), Schedule(steps=4500, batch=12))},
+        presets={"compact": Preset({"widths": [32, 64, 96]}, Recipe(size=32), Schedule(steps=8000, batch=12))},
         summary="3D U-Net that zooms to the nodule, with tight and generous outlines.",
         weaknesses=(
             "Least accurate on non-solid nodules and on those under 6 mm, as the readers are.",

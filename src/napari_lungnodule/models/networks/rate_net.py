@@ -39,7 +39,7 @@ SPECS = (
             "compact": Preset(
                 {"widths": [32, 48, 64], "dropout": 0.3},
                 Recipe(spacing_mm=0.7, size=24),
-                Schedule(steps=1600, batch=32, learning_rate=4e-3, weight_decay=0.2),
+                Schedule(steps=2400, batch=32, learning_rate=4e-3, weight_decay=0.2),
             )
         },
         summary="3D network with measurements, for malignancy and the readers' other ratings.",

@@ -65,8 +65,9 @@ class ZoomingSegmenter(Segmenter):
     def outline(self, scan: Volume, candidate: Candidate) -> Outline:
         recipe, click = self.card.recipe, candidate.position
         step = max(recipe.spacing_mm, fitting_step(candidate.diameter_mm or 0, recipe))
-        look = self._look(scan, Frame.at(click, step, recipe.size), click)
-        if candidate.diameter_mm is None and look.presence < self.card.threshold and self._is_solid(scan, click):
+        is_click = candidate.diameter_mm is None
+        look = self._look(scan, Frame.at(click, step, recipe.size), click, _FLIPS if is_click else _FLIPS[:1])
+        if is_click and look.presence < self.card.threshold and self._is_solid(scan, click):
             # From close by, the inside of a mass looks like any soft tissue.
             wide = self._look(scan, Frame.at(click, MASS_STEP_MM, recipe.size), click)
             look = max(look, wide, key=lambda one: one.presence)
@@ -76,7 +77,13 @@ class ZoomingSegmenter(Segmenter):
             look = self._look(scan, frame, click, _FLIPS if settled else _FLIPS[:1])
             if settled:
                 break
-        return self._on_scan(scan, look, presence)
+        # The first look says that the click is on something, and the last that this is a nodule.
+        return self._on_scan(scan, look, presence * look.presence)
+
+    def presence(self, scan: Volume, position: np.ndarray) -> float:
+        """The belief, after one look, that a nodule is at a place."""
+        recipe = self.card.recipe
+        return self._look(scan, Frame.at(position, recipe.spacing_mm, recipe.size), position).presence
 
     def _is_solid(self, scan: Volume, position: np.ndarray) -> bool:
         return bool((cut(scan.array, scan.geometry.spacing, Frame.at(position, 2, 6)) > -300).float().mean() > 0.6)
@@ -150,6 +157,5 @@ class ZoomingSegmenter(Segmenter):
         found = []
         for position in positions:
             progress(1, "Judging the candidates")
-            look = self._look(scan, Frame.at(position, recipe.spacing_mm, recipe.size), position)
-            found.append(Candidate(position, look.presence))
+            found.append(Candidate(position, self.presence(scan, position)))
         return sorted(found, key=lambda candidate: -(candidate.confidence or 0))

@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from ...models.card import Card
 from ...models.patches import Frame
 from ...models.runners.base import Candidate, Segmenter
-from ...models.runners.zooming_segmenter import MASS_STEP_MM, fitting_step, grid_facts, network_input
-from ..augment import along_z, other_scanner, random_scale, random_turn, thick_slices
+from ...models.runners.zooming_segmenter import MASS_STEP_MM, ZoomingSegmenter, fitting_step, grid_facts, network_input
+from ..augment import other_scanner, random_scale, random_turn, thickened_with_outlines
 from ..data import AGREED, Item, Lesion, TrainingData
 from ..grafts import Grafter
 from ..losses import binary_loss, dice_loss, weighted_mean
 from .base import Batch, Lottery, Task, agreed, stacked
 
 Sample = dict[str, Any]
+
+_STRAY_CLICKS = 1500
 
 
 def click_dice(model: Segmenter, lesions: list[Lesion]) -> float:
@@ -28,6 +30,10 @@ def click_dice(model: Segmenter, lesions: list[Lesion]) -> float:
         truth, found = lesion.mask, model.outline(lesion.item.scan(), Candidate(lesion.center)).mask
         scores.append(2 * truth.overlap(found) / (truth.count + found.count))
     return float(np.mean(scores)) if scores else np.nan
+
+
+def _is_clear(item: Item, click: np.ndarray) -> bool:
+    return bool(min(item.clearance(click)[0], item.clearance(click, item.ignored)[0]) > 2)
 
 
 class OutlineTask(Task):
@@ -40,12 +46,26 @@ class OutlineTask(Task):
         weights = [min(one.readers, 4) ** 1.2 * (1.4 if one.diameter_mm > 10 else 1) for one in lesions]
         self._lesions = Lottery(lesions, weights, needed="outlined nodules")
         items = data.train.items
-        self._items = Lottery(items, [len(items) / len(data.train.scans) if item.whole else 1 for item in items])
+        shares = [len(items) / len(data.train.scans) if item.whole else 1 for item in items]
+        self._places = Lottery(range(len(items)), shares)
         self._grafter = Grafter(data.train)
+        self.state["fooling"] = torch.empty(0, 4, dtype=torch.float64)
+
+    def refresh(self, model: ZoomingSegmenter, done: float, rng: Generator) -> None:
+        """Collect stray clicks that the model takes for nodules, as rows of the item's place and the position."""
+        if round(done * 10) not in (2, 4, 6, 8):
+            return
+        rows = self.state["fooling"].tolist()
+        for _ in range(min(_STRAY_CLICKS, len(self.data.train.items))):
+            item = self.data.train.items[place := self._places.draw(rng)]
+            click = self._stray_click(rng, item)
+            if _is_clear(item, click) and model.presence(item.scan(), click) > 0.05:
+                rows.append([place, *click])
+        self.state["fooling"] = torch.tensor(rows, dtype=torch.float64).view(-1, 4)
 
     def batch(self, rng: Generator, size: int) -> Batch:
         kinds = [self._nodule, self._mass, self._nothing, self._unclicked]
-        shares = np.array([0.78, 0.06 * bool(self._grafter), 0.11, 0.05])
+        shares = np.array([0.74, 0.06 * bool(self._grafter), 0.16, 0.04])
         return stacked([kinds[kind](rng) for kind in rng.choice(len(kinds), size, p=shares / shares.sum())])
 
     def _frame(self, rng: Generator, center: np.ndarray, step: float) -> Frame:
@@ -84,26 +104,35 @@ class OutlineTask(Task):
         present = 1 if step > graft.extent_mm / 40 else -1
         return self._sample(rng, graft.host, frame, step, click, hu, inside.expand(3, -1, -1, -1), (1, 0, 0), present)
 
-    def _nothing(self, rng: Generator) -> Sample:
-        item = self._items.draw(rng)
-        wide = item.whole and rng.random() < 0.25
-        click = item.random_position(rng) + rng.normal(0, 20, 3) * wide
+    def _stray_click(self, rng: Generator, item: Item) -> np.ndarray:
         if len(item.rejected) and rng.random() < 0.3:
-            click = item.rejected[rng.integers(len(item.rejected)), :3]
-        elif rng.random() < 0.5:
-            # Most stray clicks that matter land on a vessel.
-            near = Frame.at(click, 1.5, 8)
-            brightest = np.unravel_index(int(item.cut(near, self.recipe.window).argmax()), near.shape)
-            click = click - near.reach + 1.5 * np.array(brightest)
+            return item.rejected[rng.integers(len(item.rejected)), :3]
+        click = item.random_position(rng)
+        if rng.random() < 0.4:
+            return click
+        # Most stray clicks that matter land on a vessel.
+        near = Frame.at(click, 1.5, 8)
+        brightest = np.unravel_index(int(item.cut(near, self.recipe.window).argmax()), near.shape)
+        return click - near.reach + 1.5 * np.array(brightest)
+
+    def _nothing(self, rng: Generator) -> Sample:
+        if len(fooling := self.state["fooling"]) and rng.random() < 0.45:
+            row = fooling[rng.integers(len(fooling))].numpy()
+            item, click, wide = self.data.train.items[int(row[0])], row[1:] + rng.normal(0, 0.5, 3), False
+        else:
+            item = self.data.train.items[self._places.draw(rng)]
+            wide = item.whole and rng.random() < 0.3
+            click = self._stray_click(rng, item) + rng.normal(0, 20, 3) * wide
         step = MASS_STEP_MM if wide else self.recipe.spacing_mm * random_scale(rng, 0.1)
         frame = self._frame(rng, click, step)
-        clear = min(item.clearance(click)[0], item.clearance(click, item.ignored)[0]) > 2
         hu, outlines = item.cut(frame, self.recipe.window), torch.zeros(3, *frame.shape)
-        return self._sample(rng, item, frame, step, click, hu, outlines, (0, 0, 0), present=0 if clear else -1)
+        return self._sample(
+            rng, item, frame, step, click, hu, outlines, (0, 0, 0), present=0 if _is_clear(item, click) else -1
+        )
 
     def _unclicked(self, rng: Generator) -> Sample:
         lesion = self._lesions.draw(rng)
-        item = lesion.item if rng.random() < 0.6 else self._items.draw(rng)
+        item = lesion.item if rng.random() < 0.6 else self.data.train.items[self._places.draw(rng)]
         center = lesion.center + rng.uniform(-10, 10, 3) if item is lesion.item else item.random_position(rng)
         frame = self._frame(rng, center, self.recipe.spacing_mm)
         hu, outlines = item.cut(frame, self.recipe.window), item.cut_lesions(frame).expand(3, -1, -1, -1)
@@ -123,9 +152,9 @@ class OutlineTask(Task):
     ) -> Sample:
         """`present` is -1 where it is unknown."""
         spacing = item.spacing.copy()
-        if rng.random() < 0.1 and (thickness := rng.uniform(2.5, 5)) > 1.5 * max(spacing[0], step):
-            thicken = thick_slices(rng, len(hu), thickness / step)
-            hu, outlines, spacing[0] = along_z(thicken, hu), along_z(thicken, outlines.contiguous()), thickness
+        if rng.random() < 0.3 and (thickness := rng.uniform(2.5, 6)) > 1.5 * max(spacing[0], step):
+            hu, outlines = thickened_with_outlines(hu, outlines, rng, thickness / step)
+            spacing[0] = thickness
         return {
             "patch": network_input(other_scanner(hu, rng, 0.5), frame, click, self.recipe),
             "facts": grid_facts(step, spacing),
@@ -139,8 +168,8 @@ class OutlineTask(Task):
         targets, present = batch["outlines"].contiguous(), batch["present"]
         outlines = dice_loss(logits.sigmoid(), targets, 5)
         outlines[:, 0] += 4 * binary_loss(logits[:, 0], targets[:, 0]).mean((1, 2, 3))
-        clicks = weighted_mean(binary_loss(presence, present.clamp(min=0)), (present == 1) + 3.0 * (present == 0))
-        return (outlines * batch["weights"]).sum(1).mean() + 0.15 * clicks
+        clicks = weighted_mean(binary_loss(presence, present.clamp(min=0)), (present == 1) + 2.0 * (present == 0))
+        return (outlines * batch["weights"]).sum(1).mean() + 0.2 * clicks
 
     def score(self, model: Segmenter) -> float:
         return click_dice(model, agreed(self.data.validation.outlined))

@@ -20,7 +20,7 @@ from ...models.runners.measuring_classifier import (
     network_input,
     rating_frame,
 )
-from ..augment import along_z, other_scanner, random_scale, random_turn, thick_slices
+from ..augment import other_scanner, random_scale, random_turn, thickened_with_outlines
 from ..data import CONSENSUS, GENEROUS, TIGHT, Lesion, TrainingData
 from ..losses import binary_loss, platt, weighted_mean
 from .base import Batch, Lottery, Task, agreed, stacked
@@ -67,10 +67,10 @@ class RatingTask(MalignancyTask):
         hu, outlines = lesion.item.cut(frame, self.recipe.window), lesion.cut(frame, slice(None))
         # A model's outline, or a person's, is never quite the consensus.
         inside = torch.lerp(outlines[CONSENSUS], outlines[rng.choice((TIGHT, GENEROUS))], 0.5 * rng.random() ** 2)
-        if rng.random() < 0.1:
-            thicken = thick_slices(rng, len(hu), max(1, rng.uniform(2, 4) / np.linalg.norm(frame.axes[:, 0])))
-            hu, inside = along_z(thicken, hu), along_z(thicken, inside)
-        hu = other_scanner(hu, rng, 0.4).clamp_(*self.recipe.window)
+        step = float(np.linalg.norm(frame.axes[:, 0]))
+        if rng.random() < 0.25 and (thickness := rng.uniform(2.5, 5.5)) > 1.5 * max(lesion.item.spacing[0], step):
+            hu, inside = thickened_with_outlines(hu, inside, rng, thickness / step)
+        hu = other_scanner(hu, rng, 0.9).clamp_(*self.recipe.window)
         kinds = np.bincount(np.array(lesion.ratings["calcification"], int) - 1, minlength=SCALES["calcification"])
         return {
             "patch": network_input(hu, inside, self.recipe),
