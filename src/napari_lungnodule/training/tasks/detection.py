@@ -19,7 +19,8 @@ from .base import Batch, Lottery, Task, stacked
 
 _POOLS = "scan marks", "crop marks"
 _SCANS_MINED, _CROPS_MINED = 6, 700
-_PROPOSER_SHARE = 0.23
+_PROPOSER_SHARE = 0.27
+_MISSED_SHARE, _HIGHEST_RISE = 0.02, 0.7
 _LUNGS_MM3 = 6e6
 """Crops of this volume count as one scan, when false marks are counted."""
 
@@ -40,11 +41,9 @@ class SearchTask(Task):
         if len(hits) < 30:
             return {}
         allowed = min(int(self.false_marks_a_scan * scans), len(false) - 2)
-        least = false[allowed : allowed + 2].mean()
-        # Few scans flatter the count of false marks, so rise above all those that go without costing a nodule.
-        weakest = hits[hits > least].min(initial=1)
-        beaten = false[false < weakest]
-        return {"threshold": round(float((beaten[0] + weakest) / 2 if beaten[0] > least else least), 3)}
+        # Few scans flatter the count of false marks, so rise further where nearly all nodules allow it.
+        threshold = max(false[allowed : allowed + 2].mean(), min(np.quantile(hits, _MISSED_SHARE), _HIGHEST_RISE))
+        return {"threshold": round(float(threshold), 3)}
 
 
 def _tally(model: Searcher, part: Part) -> tuple[np.ndarray, np.ndarray, float]:
@@ -80,7 +79,7 @@ class DetectionTask(SearchTask):
 
     def refresh(self, model: JudgingDetector, done: float, rng: Generator) -> None:
         # A new proposer first has to learn enough to err in telling ways.
-        if round(done * 10) not in (1, 2, 4, 6, 8) and not (done == 0 and self.card.training):
+        if round(done * 10) not in (1, 2, 3, 4, 6, 8) and not (done == 0 and self.card.training):
             return
         for pool, whole, most in zip(_POOLS, (True, False), (_SCANS_MINED, _CROPS_MINED), strict=True):
             indices = [index for index, item in enumerate(self._items) if item.whole == whole]
