@@ -28,7 +28,7 @@ _USUAL_MM, _LARGEST_MM = 12.0, 130.0
 _MOST_LOOKS = 4
 _LEAST_BELIEF = 0.005
 _MOST_MARKS = 300
-_CLICK_LOGIT = 1.5
+_CLICK_LOGIT = 0.5
 """That someone points at a place is evidence too."""
 _TEMPERATURE = 4
 """A Dice loss drives logits so far out that their probabilities could not be told apart."""
