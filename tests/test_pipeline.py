@@ -125,6 +125,14 @@ def test_a_crop_is_searched_whole_or_refused(real_data):
         assert found.nodules[0].center == pytest.approx(middle, abs=4)
 
 
+def test_thick_slices_get_a_caution(lidc_scan, lidc_found):
+    grid = lidc_scan.geometry
+    thick = ln.Geometry.from_axes((12, 60, 60), grid.spacing * (2, 1, 1))
+    found = ln.analyze(ln.Volume(lidc_scan.array[60:84:2, 200:260, 100:160], thick, Source(thick)), lungs=None)
+    assert found.notices == ("The slices are 5 mm apart, so small nodules may be missed.",)
+    assert not lidc_found.notices
+
+
 def test_min_confidence_works_both_ways(real_data):
     crop = ln.read_scan(real_data / "crops/images/LIDC-IDRI-0003_02.nii")
     counts = [len(ln.analyze(crop, lungs=None, min_confidence=least).nodules) for least in (0, None, 1)]

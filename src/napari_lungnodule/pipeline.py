@@ -31,6 +31,7 @@ Choice = str | PathLike[str]
 Result = TypeVar("Result")
 
 _LUNGS, _DETECTOR, _SEGMENTER, _CLASSIFIER = (DEFAULTS[stage] for stage in Stage)
+_THICK_MM = 3.5
 
 
 def analyze(
@@ -69,7 +70,7 @@ def analyze(
         nodules = _rated(scan, outlined, rater, part(report, 0.95, 1))
         report(1, "Done")
         models = _names(finder, searcher, outliner, rater)
-        return Findings(scan, nodules, mask, models=models, notices=run.notices, min_confidence=least)
+        return Findings(scan, nodules, mask, models=models, notices=run.notices + _cautions(scan), min_confidence=least)
 
     return _attempt(job, device)
 
@@ -141,6 +142,11 @@ def warm_up(
 def _check_scan(scan: object) -> None:
     if not isinstance(scan, Volume):
         raise LungNoduleError(f"This takes a scan from read_scan, not a {type(scan).__name__}.")
+
+
+def _cautions(scan: Volume) -> tuple[str, ...]:
+    gap = scan.geometry.spacing.max()
+    return (f"The slices are {gap:.2g} mm apart, so small nodules may be missed.",) if gap > _THICK_MM else ()
 
 
 def _rated(scan: Volume, nodules: Sequence[Nodule], rater: Classifier | None, progress: Progress) -> tuple[Nodule, ...]:

@@ -67,7 +67,7 @@ class ZoomingSegmenter(Segmenter):
         step = max(recipe.spacing_mm, fitting_step(candidate.diameter_mm or 0, recipe))
         is_click = candidate.diameter_mm is None
         look = self._look(scan, Frame.at(click, step, recipe.size), click, _FLIPS if is_click else _FLIPS[:1])
-        if is_click and look.presence < self.card.threshold and self._is_solid(scan, click):
+        if is_click and look.presence < 0.5 and self._is_solid(scan, click):
             # From close by, the inside of a mass looks like any soft tissue.
             wide = self._look(scan, Frame.at(click, MASS_STEP_MM, recipe.size), click)
             look = max(look, wide, key=lambda one: one.presence)
