@@ -44,7 +44,7 @@ def write_measurements(findings: Findings, path: Path, segmentation: Dataset | N
                 observer_device_context=sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device)
             ),
             procedure_reported=Code("25045-6", "LN", "CT unspecified body region"),
-            imaging_measurements=groups or [_nothing_found()],
+            imaging_measurements=groups[:1] or [_nothing_found()],
         )
         comment = sr.TextContentItem(Code("121106", "DCM", "Comment"), RESEARCH_USE, "CONTAINS")
         heading = Code("C0034375", "UMLS", "Qualitative Evaluations")
@@ -65,6 +65,9 @@ def write_measurements(findings: Findings, path: Path, segmentation: Dataset | N
             is_complete=True,
             specific_character_set=UTF_8,
         )
+    # highdicom copies and parses all that it is given, which is slow. The other groups cite the same files.
+    (measured,) = sr.utils.find_content_items(document, name=Code("126010", "DCM", "Imaging Measurements"))
+    measured.ContentSequence.extend(group[0] for group in groups[1:])
     document.CodingSchemeIdentificationSequence = [item(CodingSchemeDesignator=_OWN, CodingSchemeName=MANUFACTURER)]
     save(document, path)
 
