@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,16 @@ def own_folders(tmp_path_factory):
         patch.setenv("LUNGNODULE_MODELS", str(tmp_path_factory.mktemp("own-models")))
         patch.setenv("LUNGNODULE_AUTOSAVE", str(tmp_path_factory.mktemp("autosave")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def autosave_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUNGNODULE_AUTOSAVE", str(tmp_path / "autosave"))
+    yield tmp_path / "autosave"
+    # An autosave that is still waiting would land in the next test's folder.
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer) and getattr(thread.function, "__qualname__", "") == "Autosave.flush":
+            thread.function()
 
 
 @pytest.fixture(scope="session")

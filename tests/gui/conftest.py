@@ -40,10 +40,8 @@ def no_open_scans():
 
 
 @pytest.fixture(autouse=True)
-def autosave_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("LUNGNODULE_AUTOSAVE", str(tmp_path / "autosave"))
+def no_own_models(tmp_path, monkeypatch):
     monkeypatch.setenv("LUNGNODULE_MODELS", str(tmp_path / "models"))
-    return tmp_path / "autosave"
 
 
 @pytest.fixture(scope="session")

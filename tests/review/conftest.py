@@ -34,9 +34,3 @@ class Scene:
 @pytest.fixture
 def scene():
     return Scene()
-
-
-@pytest.fixture(autouse=True)
-def autosave_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("LUNGNODULE_AUTOSAVE", str(tmp_path / "autosave"))
-    return tmp_path / "autosave"
