@@ -1,28 +1,65 @@
-"""Files as the first release stored them, on a piece of the synthetic phantom. They must never be made again."""
+"""Documents as the first release stored them, of a synthetic scan. They must never be made again.
+
+The images that they refer to are in a standard format, and are written here without the product's help.
+"""
 
 import json
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from napari_lungnodule import LungNoduleError, read_scan
 from napari_lungnodule.datasets import Case, seen
 from napari_lungnodule.export import CorrectedWork, check_results
 from napari_lungnodule.io.batch_folder import Index, Record, list_scans
+from napari_lungnodule.io.image import read_layout
 from napari_lungnodule.io.review_file import write_review
 from napari_lungnodule.models.card import Card
 from napari_lungnodule.review import worklist
 from napari_lungnodule.review.opening import open_path
 
 RESULTS = "batch/scans/phantom"
+OWN_LABELS = "napari-lungnodule labels 1"
+"""How the first release describes its masks."""
+
+
+def write_images(folder):
+    def write(name, array, description=""):
+        image = sitk.GetImageFromArray(array)
+        image.SetOrigin((44, -18, -48))
+        image.SetSpacing((2, 2, 4))
+        image.SetDirection((1, 0, 0, 0, 1, 0, 0, 0, -1))
+        image.SetMetaData("ITK_FileNotes", description)
+        sitk.WriteImage(image, folder / name)
+
+    def labels(*runs):
+        """Each label fills the first voxels of a block."""
+        array = np.zeros((12, 28, 28), np.uint8)
+        for label, (block, count) in enumerate(runs, 1):
+            array[block].flat[:count] = label
+        return array
+
+    (folder / "scans").mkdir()
+    write("scans/phantom.nii.gz", (np.arange(12 * 28 * 28).reshape(12, 28, 28) % 900 - 900).astype(np.int16))
+    large, small = np.s_[4:9, 11:18, 11:18], np.s_[1:3, 2:5, 2:5]
+    write("scans/phantom_mask.nii.gz", labels((large, 219)))
+    write(f"{RESULTS}/nodules.nii.gz", labels((large, 202), (small, 18)), OWN_LABELS)
+    write(f"{RESULTS}/lungs.nii.gz", labels((np.s_[:, :, :2], 672), (np.s_[:, :, 2:], 8416)), OWN_LABELS)
+    record = json.loads((path := folder / RESULTS / ".lungnodule.json").read_bytes())
+    for name in "nodules.nii.gz", "lungs.nii.gz":
+        record["files"][name] = sha256(sha256((folder / RESULTS / name).read_bytes()).digest()).hexdigest()
+    path.write_text(json.dumps(record))
 
 
 @pytest.fixture
 def stored(tmp_path):
     """A copy, whose batch leads to the copy's scans."""
     folder = shutil.copytree(Path(__file__).parent / "1", tmp_path / "1")
+    write_images(folder)
     index = folder / "batch/batch.json"
     index.write_text(index.read_text().replace("/data", folder.as_posix()))
     return folder
@@ -73,6 +110,7 @@ def test_a_batch(stored):
 
 def test_a_results_folder_tells_untouched_from_corrected(stored):
     scan = read_scan(stored / "scans/phantom.nii.gz")
+    assert read_layout(stored / RESULTS / "nodules.nii.gz").is_own_labels
     check_results(stored / RESULTS, scan)
     (stored / RESULTS / "nodules.csv").write_text("corrected")
     with pytest.raises(CorrectedWork, match=r"\(nodules\.csv\)"):
