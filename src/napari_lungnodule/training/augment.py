@@ -8,6 +8,8 @@ from numpy.random import Generator
 from scipy import ndimage
 from torch import Tensor
 
+from ..models.patches import blending
+
 _NOISE_SIDE = 144
 
 
@@ -33,8 +35,8 @@ def _thick_slices(rng: Generator, depth: int, thickness: float) -> tuple[Tensor,
     slices = np.arange(-rng.uniform(0, thickness), depth + thickness, thickness)
     apart = np.abs(np.clip(slices, 0, depth - 1)[:, None] - planes)
     average = np.clip(thickness / 2 + 0.5 - apart, 0, 1)
-    back = np.maximum(0, 1 - np.abs(planes[:, None] - slices) / thickness)
-    return torch.tensor(average / average.sum(axis=1, keepdims=True)).float(), torch.tensor(back).float()
+    back = blending((planes - slices[0]) / thickness, len(slices))
+    return torch.tensor(average / average.sum(axis=1, keepdims=True)).float(), back
 
 
 def _along_z(matrix: Tensor, patch: Tensor) -> Tensor:
@@ -69,8 +71,8 @@ def poor_breath(hu: Tensor, rng: Generator, step_mm: float) -> Tensor:
 def _ghosting(size: int, shift: float) -> Tensor:
     """The matrix that blends a line with itself, `shift` to either side."""
     places = np.arange(size)
-    ghosts = (np.clip(places + move, 0, size - 1)[:, None] for move in (-shift, shift))
-    return torch.from_numpy(np.mean([np.maximum(0, 1 - np.abs(one - places)) for one in ghosts], 0, np.float32))
+    before, after = (blending(np.clip(places + move, 0, size - 1), size) for move in (-shift, shift))
+    return (before + after) / 2
 
 
 def other_scanner(hu: Tensor, rng: Generator, strength: float = 1.0) -> Tensor:
